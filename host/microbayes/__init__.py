@@ -1,0 +1,23 @@
+"""Exact Bayesian-network inference on a microcontroller, inside a RAM budget."""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Public name -> its module. Imported on first use, so that the command line starts fast.
+_PUBLIC = {
+    "BudgetError": "errors",
+    "MicrobayesError": "errors",
+    "NetworkError": "errors",
+    "OptionError": "errors",
+    "Network": "network",
+    "read": "formats",
+}
+__all__ = sorted(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'microbayes' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"microbayes.{_PUBLIC[name]}"), name)

@@ -1,0 +1,31 @@
+"""The errors that microbayes raises on bad input."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class MicrobayesError(Exception):
+    """Bad input. The message names the cause and the place."""
+
+
+class NetworkError(MicrobayesError, ValueError):
+    """A network, or the file that holds it, is not valid."""
+
+
+class OptionError(MicrobayesError, ValueError):
+    """An option, a name or a piece of evidence is not valid."""
+
+
+class BudgetError(MicrobayesError):
+    """No plan meets the budget and the bound on work."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> OptionError:
+    """The error for a mistyped name, with the nearest valid ones."""
+    names = list(known)
+    folded = {other.casefold(): other for other in names}
+    near = [folded[match] for match in difflib.get_close_matches(name.casefold(), folded, n=3, cutoff=0.5)]
+    if near:
+        return OptionError(f"no {kind} {name!r}; did you mean {' or '.join(map(repr, near))}?")
+    shown = ", ".join(map(repr, names[:8])) + (", ..." if len(names) > 8 else "")
+    return OptionError(f"no {kind} {name!r}; there are: {shown or 'none'}")
