@@ -1,0 +1,20 @@
+from pathlib import Path
+
+import pytest
+
+import runtimes
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference networks and answers beside the checkout."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("there is no folder 'shared' beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session", params=runtimes.NAMES)
+def micropython(request):
+    """Each real MicroPython in turn. For just one, call `runtimes.get`."""
+    return runtimes.get(request.param)

@@ -1,0 +1,190 @@
+"""Seeded network generators for tests and benchmarks.
+
+The same arguments give the same network. Tables are random and strictly positive unless a function
+says otherwise. Variables have the states "s0", "s1" and so on.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from microbayes.network import Floats, Network, NoisyMax, Table, Variable
+
+Rng = np.random.Generator
+
+# Appendix A of Darwiche's "Recursive Conditioning": the share of nodes with 0 to 5 parents.
+_PARENT_COUNT_SHARES = (0.20, 0.10, 0.20, 0.25, 0.20, 0.05)
+_GATES = ((0, 0, 0, 1), (0, 1, 1, 1), (0, 1, 1, 0), (1, 1, 1, 0), (1, 0, 0, 0))  # and, or, xor, nand, nor
+
+
+def from_parents(
+    parents: Sequence[Sequence[int]],
+    sizes: Sequence[int] | int = 2,
+    seed: int | Rng = 0,
+    names: Sequence[str] | None = None,
+) -> Network:
+    """Random tables on a given structure. The variables are "v0", "v1" and so on, unless named."""
+    rng = np.random.default_rng(seed)
+    counts = [sizes] * len(parents) if isinstance(sizes, int) else sizes
+    variables, factors = [], []
+    for child, own in enumerate(parents):
+        name = f"v{child}" if names is None else names[child]
+        variables.append(Variable(name, tuple(f"s{state}" for state in range(counts[child]))))
+        scope = (*map(int, own), child)
+        factors.append(Table(scope, _random_rows(rng, [counts[variable] for variable in scope])))
+    return Network(tuple(variables), tuple(factors))
+
+
+def grid(rows: int, columns: int, states: int = 2, seed: int = 0) -> Network:
+    """Variable "r2c3" depends on the one above it and the one to its left."""
+    cells = [(row, column) for row in range(rows) for column in range(columns)]
+    parents = [
+        ([cell - columns] if row else []) + ([cell - 1] if column else [])
+        for cell, (row, column) in enumerate(cells)
+    ]
+    return from_parents(parents, states, seed, [f"r{row}c{column}" for row, column in cells])
+
+
+def ladder(rungs: int, states: int = 2, seed: int = 0) -> Network:
+    """Two chains joined at every step: long and narrow."""
+    return grid(rungs, 2, states, seed)
+
+
+def temporal_chain(steps: int, width: int = 3, states: int = 2, seed: int = 0) -> Network:
+    """An unrolled dynamic network, with `width` hidden variables and one sensor at each step.
+
+    "t4h1" depends on "t3h1" and "t3h2", the last wrapping round to the first. The sensor "t4y" sees
+    the first and the last hidden variable of its step.
+    """
+    parents: list[list[int]] = []
+    names = []
+    for step in range(steps):
+        first = len(parents)
+        before = first - width - 1
+        for part in range(width):
+            parents.append(sorted({before + part, before + (part + 1) % width}) if step else [])
+            names.append(f"t{step}h{part}")
+        parents.append(sorted({first, first + width - 1}))
+        names.append(f"t{step}y")
+    return replace(from_parents(parents, states, seed, names), sensors=tuple(names[width :: width + 1]))
+
+
+def two_layer(
+    faults: int, sensors: int, parents: int = 3, states: int = 2, seed: int = 0, noisy_max: bool = False
+) -> Network:
+    """A diagnosis network: each sensor "y0"... depends on `parents` of the faults "f0"..., at random.
+
+    With `noisy_max` the sensors are noisy-MAX nodes. State 0 is then the weakest, and a fault in state
+    0 has no effect.
+    """
+    rng = np.random.default_rng(seed)
+    names = [f"f{fault}" for fault in range(faults)] + [f"y{sensor}" for sensor in range(sensors)]
+    network = from_parents([()] * len(names), states, rng, names)
+    factors = list(network.factors[:faults])
+    for child in range(faults, len(names)):
+        scope = (*sorted(rng.choice(faults, min(parents, faults), replace=False).tolist()), child)
+        if noisy_max:
+            links = _random_rows(rng, [len(scope) - 1, states, states])
+            links[:, 0] = np.eye(states)[0]
+            leak = 0.9 * np.eye(states)[0] + 0.1 * _random_rows(rng, [states])
+            factors.append(NoisyMax(scope, tuple(links), leak, tuple(reversed(range(states)))))
+        else:
+            factors.append(Table(scope, _random_rows(rng, [states] * len(scope))))
+    return Network(
+        network.variables, tuple(factors), targets=tuple(names[:faults]), sensors=tuple(names[faults:])
+    )
+
+
+def circuit(inputs: int, gates: int, noise: float = 0.01, window: int = 12, seed: int = 0) -> Network:
+    """Two-input logic gates "g0"..., each fed by two of the `window` signals before it.
+
+    A gate's output is wrong with a probability near `noise`. With no noise the gates are exact.
+    """
+    if inputs < 2 or window < 2:
+        raise ValueError(f"a gate needs two signals, but inputs={inputs} and window={window}")
+    rng = np.random.default_rng(seed)
+    names = [f"in{signal}" for signal in range(inputs)] + [f"g{gate}" for gate in range(gates)]
+    network = from_parents([()] * len(names), 2, rng, names)
+    factors = list(network.factors[:inputs])
+    for child in range(inputs, len(names)):
+        feeds = sorted(rng.choice(np.arange(max(0, child - window), child), 2, replace=False).tolist())
+        exact = np.eye(2)[list(_GATES[rng.integers(len(_GATES))])].reshape(2, 2, 2)
+        wrong = noise * rng.uniform(0.5, 1.0)
+        factors.append(Table((*feeds, child), exact * (1 - wrong) + (1 - exact) * wrong))
+    return replace(network, factors=tuple(factors))
+
+
+def set_a(seed: int) -> Network:
+    """A network of Darwiche's SET-A: 100 nodes. The paper gives no sizes of variables; these are binary."""
+    return _appendix_a(seed, nodes=100, widest_window=35)
+
+
+def set_b(seed: int) -> Network:
+    """A network of Darwiche's SET-B: 150 nodes."""
+    return _appendix_a(seed, nodes=150, widest_window=75)
+
+
+def random_network(
+    seed: int, variables: int = 8, max_states: int = 3, max_parents: int = 3, zeros: float = 0.0
+) -> Network:
+    """A small network with the awkward cases, for comparing with enumeration.
+
+    Across seeds there are disconnected parts, one-state variables, identical tables, and children
+    listed before their parents. About the share `zeros` of the entries are zero, but never a whole row.
+    """
+    rng = np.random.default_rng(seed)
+    sizes = [
+        1 if max_states == 1 or rng.random() < 0.1 else int(rng.integers(2, max_states + 1))
+        for _ in range(variables)
+    ]
+    part = rng.integers(rng.choice([1, 1, 2, 3]), size=variables)
+    order = rng.permutation(variables).tolist()
+    parents: list[list[int]] = [[] for _ in order]
+    for position, child in enumerate(order):
+        earlier = [other for other in order[:position] if part[other] == part[child]]
+        count = max(rng.integers(max_parents + 1, size=2))  # favours many parents, and so loops
+        parents[child] = rng.permutation(earlier)[:count].tolist()
+    network = from_parents(parents, sizes, rng)
+    factors = []
+    by_shape: dict[tuple[int, ...], Floats] = {}
+    for factor in network.factors:
+        shape = tuple(sizes[variable] for variable in factor.scope)
+        if shape not in by_shape or rng.random() < 0.5:
+            by_shape[shape] = _random_rows(rng, shape, zeros)
+        factors.append(Table(factor.scope, by_shape[shape].copy()))
+    return replace(network, factors=tuple(factors))
+
+
+def without_zeros(network: Network, seed: int = 0) -> Network:
+    """The same structure with positive, distinct tables, so that only the structure can save work."""
+    rng = np.random.default_rng(seed)
+    factors: list[Table | NoisyMax] = []
+    for factor in network.factors:
+        if isinstance(factor, NoisyMax):
+            links = tuple(_random_rows(rng, link.shape) for link in factor.links)
+            factors.append(replace(factor, links=links, leak=_random_rows(rng, factor.leak.shape)))
+        elif network.bayesian:
+            factors.append(Table(factor.scope, _random_rows(rng, factor.values.shape)))
+        else:
+            factors.append(Table(factor.scope, rng.uniform(0.05, 1.0, factor.values.shape)))
+    return replace(network, factors=tuple(factors))
+
+
+def _appendix_a(seed: int, nodes: int, widest_window: int) -> Network:
+    rng = np.random.default_rng([nodes, seed])
+    window = int(rng.integers(2, widest_window + 1))
+    parents = []
+    for child in range(nodes):
+        candidates = np.arange(max(0, child - window), child)
+        count = rng.choice(len(_PARENT_COUNT_SHARES), p=_PARENT_COUNT_SHARES)
+        parents.append(sorted(rng.permutation(candidates)[:count].tolist()))
+    return from_parents(parents, 2, rng)
+
+
+def _random_rows(rng: Rng, shape: Sequence[int], zeros: float = 0.0) -> Floats:
+    weights = rng.uniform(0.05, 1.0, shape)
+    if zeros:
+        spared = weights == weights.max(axis=-1, keepdims=True)
+        weights[(rng.random(shape) < zeros) & ~spared] = 0.0
+    return weights / weights.sum(axis=-1, keepdims=True)
