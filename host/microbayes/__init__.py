@@ -11,6 +11,7 @@ _PUBLIC = {
     "MicrobayesError": "errors",
     "NetworkError": "errors",
     "OptionError": "errors",
+    "Builder": "formats.builder",
     "Network": "network",
     "read": "formats",
 }

@@ -1,0 +1,206 @@
+"""Gathers what a reader finds, by name and line, and makes the Network."""
+
+import math
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from microbayes.errors import NetworkError
+from microbayes.formats.tokens import refusal, shown
+from microbayes.network import (
+    MAX_VARIABLES,
+    Floats,
+    Network,
+    NoisyMax,
+    PartError,
+    Table,
+    Variable,
+    check_size,
+    describe_row,
+)
+
+# A default row or an omitted table lets a few bytes stand for millions of entries.
+MAX_TOTAL_ENTRIES = 1 << 26
+
+Row = tuple[int, Sequence[str], Sequence[float]]  # line, a state of each parent, probabilities
+
+
+@dataclass(frozen=True)
+class Family:
+    """The heading of a CPT."""
+
+    child: str
+    parents: Sequence[str]
+    line: int | None = None
+
+    def error(self, cause: str, line: int | None = None) -> NetworkError:
+        return refusal(line or self.line, self.child, cause)
+
+
+class Draft:
+    """A Bayesian network in the making. Declare every variable first, then give the CPTs in any order."""
+
+    def __init__(self) -> None:
+        self.variables: dict[str, Variable] = {}
+        self.targets: list[str] = []
+        self.sensors: list[str] = []
+        self.notes: list[str] = []
+        self._index: dict[str, int] = {}
+        self._factors: dict[str, Table | NoisyMax] = {}
+        self._lines: dict[str, int | None] = {}  # of the CPT, or until then of the declaration
+        self._row_lines: dict[str, Sequence[int]] = {}
+        self._entries = 0
+
+    def declare(self, name: str, states: Iterable[str], line: int | None = None) -> None:
+        try:
+            variable = Variable(name, states)  # type: ignore[arg-type]
+        except NetworkError as error:
+            raise refusal(line, None, str(error)) from None
+        if name in self.variables:
+            raise refusal(line, name, "duplicate name")
+        if len(self.variables) == MAX_VARIABLES:
+            raise refusal(line, name, f"is past the limit of {MAX_VARIABLES:,} variables")
+        self._index[name] = len(self.variables)
+        self.variables[name] = variable
+        self._lines[name] = line
+
+    def members(self, family: Family) -> list[Variable]:
+        """The parents, then the child."""
+        if family.child not in self.variables:
+            raise family.error("has a table, but is never declared")
+        for parent in family.parents:
+            if parent not in self.variables:
+                raise family.error(f"unknown parent {parent!r}")
+        return [self.variables[name] for name in (*family.parents, family.child)]
+
+    def add(self, family: Family, values: ArrayLike) -> None:
+        """Adds a CPT that has its shape already."""
+        self._put(family, Table(self._scope(family), values))  # type: ignore[arg-type]
+
+    def add_flat(self, family: Family, entries: ArrayLike, *, child_first: bool = False) -> None:
+        """Adds a CPT from its entries. The last parent varies fastest, and the child faster or slowest."""
+        self.add(family, self._shaped(family, entries, child_first))
+
+    def add_weights(self, family: Family, entries: ArrayLike | None) -> None:
+        """Adds a CPT whose rows are weights, which are all equal if there are none."""
+        values = np.ones(self._reserve(family)) if entries is None else self._shaped(family, entries, False)
+        with np.errstate(all="ignore"):
+            sums = values.sum(axis=-1, keepdims=True)
+            # Any other row stays as it is, for the validator to name.
+            sound = (sums > 0) & np.isfinite(sums) & (values.min(axis=-1, keepdims=True) >= 0)
+        self.add(family, values / np.where(sound, sums, 1))
+
+    def add_function(self, family: Family, results: Sequence[str]) -> None:
+        """Adds a deterministic CPT, from the child's state for each row."""
+        *sizes, width = self._reserve(family)
+        self._check_count(family, len(results), math.prod(sizes), "resulting states")
+        places = {state: i for i, state in enumerate(self.variables[family.child].states)}
+        for result in results:
+            if result not in places:
+                raise family.error(f"its function gives the unknown state {shown(result)}")
+        values = np.zeros((len(results), width))
+        values[np.arange(len(results)), [places[result] for result in results]] = 1
+        self.add(family, values.reshape(*sizes, width))
+
+    def add_rows(self, family: Family, rows: Sequence[Row], default: Row | None = None) -> None:
+        """Adds a CPT from rows in any order, and a default for the rest."""
+        shape = self._reserve(family)
+        parents, width = self.members(family)[:-1], shape[-1]
+        offsets, count = [], 1
+        for parent in reversed(parents):
+            offsets.append({state: i * count for i, state in enumerate(parent.states)})
+            count *= len(parent.states)
+        offsets.reverse()
+        lines = array("i", [0]) * count
+        places, entries = [], array("d")
+        for line, labels, row in rows:
+            if len(labels) != len(parents):
+                raise family.error(f"a row names {len(labels)} states for {len(parents)} parents", line)
+            try:
+                place = sum(map(dict.__getitem__, offsets, labels))
+            except KeyError:
+                parent, label = next(
+                    (p, s) for p, s in zip(parents, labels, strict=True) if s not in p.states
+                )
+                raise family.error(f"its parent {parent.name!r} has no state {shown(label)}", line) from None
+            if lines[place]:
+                raise family.error(f"a surplus row: {describe_row(parents, place)} is given twice", line)
+            if len(row) != width:
+                raise family.error(f"a row has {len(row)} entries for {width} states", line)
+            lines[place] = line
+            places.append(place)
+            entries.fromlist(row)  # type: ignore[arg-type]
+        values = np.empty((count, width))
+        if default:
+            if len(default[2]) != width:
+                raise family.error(
+                    f"the default has {len(default[2])} entries for {width} states", default[0]
+                )
+            values[:] = default[2]
+        elif len(places) < count:
+            first = describe_row(parents, lines.index(0))
+            raise family.error(f"{count - len(places)} of {count} rows are missing, such as {first}")
+        values[places] = np.frombuffer(entries).reshape(-1, width)
+        self.add(family, values.reshape(shape))
+        self._row_lines[family.child] = lines
+
+    def add_noisy_max(
+        self, family: Family, links: Iterable[ArrayLike], leak: ArrayLike, ranking: Iterable[int]
+    ) -> None:
+        factor = NoisyMax(self._scope(family), tuple(links), leak, tuple(ranking))  # type: ignore[arg-type]
+        self._put(family, factor)
+
+    def network(self) -> Network:
+        names = list(self.variables)
+        for name in names:
+            if name not in self._factors:
+                raise refusal(self._lines[name], name, "has no table")
+        try:
+            return Network(
+                tuple(self.variables.values()),
+                tuple(self._factors[name] for name in names),
+                targets=tuple(self.targets),
+                sensors=tuple(self.sensors),
+                notes=tuple(self.notes),
+            )
+        except PartError as error:
+            name = names[error.factor]
+            lines = self._row_lines.get(name)
+            line = lines[error.row] if lines and error.row is not None else None
+            raise refusal(line or self._lines[name], None, str(error)) from None
+
+    def _scope(self, family: Family) -> tuple[int, ...]:
+        return tuple(self._index[member.name] for member in self.members(family))
+
+    def _put(self, family: Family, factor: Table | NoisyMax) -> None:
+        if family.child in self._factors:
+            raise family.error("has a second table")
+        self._factors[family.child] = factor
+        self._lines[family.child] = family.line
+
+    def _reserve(self, family: Family) -> tuple[int, ...]:
+        """The shape of a CPT, once the limits allow it."""
+        shape = tuple(len(member.states) for member in self.members(family))
+        try:
+            check_size(shape, f"variable {family.child!r}")
+        except NetworkError as error:
+            raise refusal(family.line, None, str(error)) from None
+        self._entries += math.prod(shape)
+        if self._entries > MAX_TOTAL_ENTRIES:
+            raise family.error(f"its table takes the network past the limit of {MAX_TOTAL_ENTRIES:,} entries")
+        return shape
+
+    def _shaped(self, family: Family, entries: ArrayLike, child_first: bool) -> Floats:
+        shape = self._reserve(family)
+        values = np.asarray(entries, dtype=np.float64)
+        self._check_count(family, values.size, math.prod(shape), "entries")
+        return (values.reshape(shape[-1], -1).T if child_first else values).reshape(shape)
+
+    @staticmethod
+    def _check_count(family: Family, found: int, needed: int, what: str) -> None:
+        if found != needed:
+            fault = "missing" if found < needed else "surplus"
+            raise family.error(f"{fault} {what}: its table has {found} and needs {needed}")
