@@ -14,6 +14,8 @@ _PUBLIC = {
     "Builder": "formats.builder",
     "Network": "network",
     "read": "formats",
+    "ConstraintNetwork": "constraints",
+    "from_constraints": "constraints",
 }
 __all__ = sorted(_PUBLIC)
 
