@@ -116,13 +116,17 @@ def circuit(inputs: int, gates: int, noise: float = 0.01, window: int = 12, seed
 
 
 def set_a(seed: int) -> Network:
-    """A network of Darwiche's SET-A: 100 nodes. The paper gives no sizes of variables; these are binary."""
-    return _appendix_a(seed, nodes=100, widest_window=35)
+    """A network of Darwiche's SET-A: 100 nodes, and a min-fill width of at most 20.
+
+    The paper does not say how many states they have, so they are binary. Nor does it say how it kept
+    to the width: here a wider network is drawn again.
+    """
+    return _appendix_a(seed, nodes=100, widest_window=35, max_width=20)
 
 
 def set_b(seed: int) -> Network:
-    """A network of Darwiche's SET-B: 150 nodes."""
-    return _appendix_a(seed, nodes=150, widest_window=75)
+    """A network of Darwiche's SET-B: 150 nodes, and a min-fill width of at most 50."""
+    return _appendix_a(seed, nodes=150, widest_window=75, max_width=50)
 
 
 def random_network(
@@ -171,15 +175,41 @@ def without_zeros(network: Network, seed: int = 0) -> Network:
     return replace(network, factors=tuple(factors))
 
 
-def _appendix_a(seed: int, nodes: int, widest_window: int) -> Network:
+def _appendix_a(seed: int, nodes: int, widest_window: int, max_width: int) -> Network:
     rng = np.random.default_rng([nodes, seed])
-    window = int(rng.integers(2, widest_window + 1))
-    parents = []
-    for child in range(nodes):
-        candidates = np.arange(max(0, child - window), child)
-        count = rng.choice(len(_PARENT_COUNT_SHARES), p=_PARENT_COUNT_SHARES)
-        parents.append(sorted(rng.permutation(candidates)[:count].tolist()))
-    return from_parents(parents, 2, rng)
+    while True:
+        window = int(rng.integers(2, widest_window + 1))
+        parents = []
+        for child in range(nodes):
+            candidates = np.arange(max(0, child - window), child)
+            count = rng.choice(len(_PARENT_COUNT_SHARES), p=_PARENT_COUNT_SHARES)
+            parents.append(sorted(rng.permutation(candidates)[:count].tolist()))
+        if _min_fill_width(parents) <= max_width:
+            return from_parents(parents, 2, rng)
+
+
+def _min_fill_width(parents: Sequence[Sequence[int]]) -> int:
+    """Apart from the compiler's min-fill, so that changing that does not change the sets."""
+    near: dict[int, set[int]] = {child: set() for child in range(len(parents))}  # each with itself
+
+    def connect(clique: set[int]) -> None:
+        for vertex in clique:
+            near[vertex] |= clique
+
+    def fill(vertex: int) -> int:
+        return sum(len(near[vertex] - near[other]) for other in near[vertex])
+
+    for child, own in enumerate(parents):
+        connect({*own, child})
+    width = 0
+    while near:
+        vertex = min(near, key=fill)
+        others = near.pop(vertex) - {vertex}
+        width = max(width, len(others))
+        for other in others:
+            near[other].remove(vertex)
+        connect(others)
+    return width
 
 
 def _random_rows(rng: Rng, shape: Sequence[int], zeros: float = 0.0) -> Floats:
