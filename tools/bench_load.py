@@ -68,6 +68,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
+    microbayes.read(min(arguments.folder.glob("*.bif.gz")))  # imports are not timed, for either side
     with tempfile.TemporaryDirectory() as scratch:
         compare(arguments.folder, Path(scratch), arguments.repeats)
         growth(Path(scratch), arguments.repeats)

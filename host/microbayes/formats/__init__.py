@@ -1,17 +1,34 @@
-"""Readers for network files and for other libraries' objects."""
+"""Readers for network files and for other libraries' objects.
+
+NumPy is imported only when a network is read, so that reading text or evidence stays cheap.
+"""
+
+import os
+from typing import TYPE_CHECKING
 
 from microbayes.errors import NetworkError
-from microbayes.formats import bif
+from microbayes.formats.evidence import read_evidence
 from microbayes.formats.text import FilePath, read_text
-from microbayes.network import Network
 
-__all__ = ["read", "read_text"]
+if TYPE_CHECKING:
+    from microbayes.network import Network
+
+__all__ = ["as_network", "read", "read_evidence", "read_text"]
 
 
-def read(path: FilePath) -> Network:
-    """The network in a file."""
-    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+def read(path: FilePath) -> "Network":
+    """The network in a file. Its content decides the format, whatever its name."""
+    from microbayes.formats.detect import parse
+
+    text = read_text(path)
     try:
-        return bif.parse(text)
+        return parse(text)
     except NetworkError as error:
         raise NetworkError(f"{path}: {error}") from None
+
+
+def as_network(source: object) -> "Network":
+    """A Network from a Network, a path, or a pgmpy or pyAgrum model."""
+    from microbayes.formats.objects import convert
+
+    return read(source) if isinstance(source, str | os.PathLike) else convert(source)

@@ -21,7 +21,7 @@ class Builder:
         self._nodes: list[tuple[str, Sequence[str], Callable[[Draft], None]]] = []
 
     def table(self, name: str, states: Sequence[str], values: ArrayLike, parents: Sequence[str] = ()) -> Self:
-        """Adds a node whose `values` have an axis for each parent, in order, and a last one for its states."""
+        """Adds a node. `values` has an axis for each parent, in order, and a last one for its states."""
         family = Family(name, [parents] if isinstance(parents, str) else list(parents))
         values = copy.deepcopy(values)  # the caller may fill the same array for the next node
         self._nodes.append((name, states, lambda draft: draft.add(family, values)))

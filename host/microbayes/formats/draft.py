@@ -22,8 +22,9 @@ from microbayes.network import (
     describe_row,
 )
 
-# A default row or an omitted table lets a few bytes stand for millions of entries.
+# A default row, an omitted table or a count of states lets a few bytes stand for a great many.
 MAX_TOTAL_ENTRIES = 1 << 26
+MAX_TOTAL_STATES = 1 << 21
 
 Row = tuple[int, Sequence[str], Sequence[float]]  # line, a state of each parent, probabilities
 
@@ -39,6 +40,12 @@ class Family:
     def error(self, cause: str, line: int | None = None) -> NetworkError:
         return refusal(line or self.line, self.child, cause)
 
+    def check_count(self, found: int, needed: int, what: str) -> None:
+        if found != needed:
+            raise self.error(
+                f"{'missing' if found < needed else 'surplus'} {what}: has {found}, needs {needed}"
+            )
+
 
 class Draft:
     """A Bayesian network in the making. Declare every variable first, then give the CPTs in any order."""
@@ -47,12 +54,17 @@ class Draft:
         self.variables: dict[str, Variable] = {}
         self.targets: list[str] = []
         self.sensors: list[str] = []
-        self.notes: list[str] = []
+        self._notes: dict[str, list[str]] = {}
         self._index: dict[str, int] = {}
         self._factors: dict[str, Table | NoisyMax] = {}
         self._lines: dict[str, int | None] = {}  # of the CPT, or until then of the declaration
         self._row_lines: dict[str, Sequence[int]] = {}
-        self._entries = 0
+        self._entries = self._states = 0
+
+    def note(self, remark: str, names: Sequence[str]) -> None:
+        """Tells the user something about these variables, if there are any."""
+        if names:
+            self._notes.setdefault(remark, []).extend(names)
 
     def declare(self, name: str, states: Iterable[str], line: int | None = None) -> None:
         try:
@@ -63,6 +75,9 @@ class Draft:
             raise refusal(line, name, "duplicate name")
         if len(self.variables) == MAX_VARIABLES:
             raise refusal(line, name, f"is past the limit of {MAX_VARIABLES:,} variables")
+        self._states += len(variable.states)
+        if self._states > MAX_TOTAL_STATES:
+            raise refusal(line, name, f"takes the network past the limit of {MAX_TOTAL_STATES:,} states")
         self._index[name] = len(self.variables)
         self.variables[name] = variable
         self._lines[name] = line
@@ -76,6 +91,18 @@ class Draft:
                 raise family.error(f"unknown parent {parent!r}")
         return [self.variables[name] for name in (*family.parents, family.child)]
 
+    def reserve(self, family: Family) -> tuple[int, ...]:
+        """The shape of a CPT, once the limits allow it."""
+        shape = tuple(len(member.states) for member in self.members(family))
+        try:
+            check_size(shape, f"variable {family.child!r}")
+        except NetworkError as error:
+            raise refusal(family.line, None, str(error)) from None
+        self._entries += math.prod(shape)
+        if self._entries > MAX_TOTAL_ENTRIES:
+            raise family.error(f"its table takes the network past the limit of {MAX_TOTAL_ENTRIES:,} entries")
+        return shape
+
     def add(self, family: Family, values: ArrayLike) -> None:
         """Adds a CPT that has its shape already."""
         self._put(family, Table(self._scope(family), values))  # type: ignore[arg-type]
@@ -86,7 +113,7 @@ class Draft:
 
     def add_weights(self, family: Family, entries: ArrayLike | None) -> None:
         """Adds a CPT whose rows are weights, which are all equal if there are none."""
-        values = np.ones(self._reserve(family)) if entries is None else self._shaped(family, entries, False)
+        values = np.ones(self.reserve(family)) if entries is None else self._shaped(family, entries, False)
         with np.errstate(all="ignore"):
             sums = values.sum(axis=-1, keepdims=True)
             # Any other row stays as it is, for the validator to name.
@@ -95,8 +122,8 @@ class Draft:
 
     def add_function(self, family: Family, results: Sequence[str]) -> None:
         """Adds a deterministic CPT, from the child's state for each row."""
-        *sizes, width = self._reserve(family)
-        self._check_count(family, len(results), math.prod(sizes), "resulting states")
+        *sizes, width = self.reserve(family)
+        family.check_count(len(results), math.prod(sizes), "resulting states")
         places = {state: i for i, state in enumerate(self.variables[family.child].states)}
         for result in results:
             if result not in places:
@@ -107,7 +134,7 @@ class Draft:
 
     def add_rows(self, family: Family, rows: Sequence[Row], default: Row | None = None) -> None:
         """Adds a CPT from rows in any order, and a default for the rest."""
-        shape = self._reserve(family)
+        shape = self.reserve(family)
         parents, width = self.members(family)[:-1], shape[-1]
         offsets, count = [], 1
         for parent in reversed(parents):
@@ -164,7 +191,7 @@ class Draft:
                 tuple(self._factors[name] for name in names),
                 targets=tuple(self.targets),
                 sensors=tuple(self.sensors),
-                notes=tuple(self.notes),
+                notes=tuple(f"{remark}: {', '.join(about)}" for remark, about in self._notes.items()),
             )
         except PartError as error:
             name = names[error.factor]
@@ -181,26 +208,8 @@ class Draft:
         self._factors[family.child] = factor
         self._lines[family.child] = family.line
 
-    def _reserve(self, family: Family) -> tuple[int, ...]:
-        """The shape of a CPT, once the limits allow it."""
-        shape = tuple(len(member.states) for member in self.members(family))
-        try:
-            check_size(shape, f"variable {family.child!r}")
-        except NetworkError as error:
-            raise refusal(family.line, None, str(error)) from None
-        self._entries += math.prod(shape)
-        if self._entries > MAX_TOTAL_ENTRIES:
-            raise family.error(f"its table takes the network past the limit of {MAX_TOTAL_ENTRIES:,} entries")
-        return shape
-
     def _shaped(self, family: Family, entries: ArrayLike, child_first: bool) -> Floats:
-        shape = self._reserve(family)
+        shape = self.reserve(family)
         values = np.asarray(entries, dtype=np.float64)
-        self._check_count(family, values.size, math.prod(shape), "entries")
+        family.check_count(values.size, math.prod(shape), "entries")
         return (values.reshape(shape[-1], -1).T if child_first else values).reshape(shape)
-
-    @staticmethod
-    def _check_count(family: Family, found: int, needed: int, what: str) -> None:
-        if found != needed:
-            fault = "missing" if found < needed else "surplus"
-            raise family.error(f"{fault} {what}: its table has {found} and needs {needed}")

@@ -126,9 +126,33 @@ class Tokens:
                 found.append(self.name())
         return found
 
-    def integer(self, what: str) -> int:
+    def values(self) -> list[str]:
+        """The names before a semicolon, however round brackets group them."""
+        found: list[str] = []
+        depth = 0
+        while depth or not self.accept(";"):
+            if self.accept("("):
+                depth += 1
+            elif depth and self.accept(")"):
+                depth -= 1
+            elif not depth and found:
+                raise self.unexpected("';'")
+            elif not self.accept(","):
+                found.append(self.name())
+        return found
+
+    def nested_numbers(self) -> list[float]:
+        """The numbers before a semicolon, however round brackets group them."""
+        line, text = self.line, self.until(";")
+        if text.count("(") != text.count(")"):
+            raise refusal(line, self.variable, "the brackets of its table do not match")
+        return numbers(text.replace("(", " ").replace(")", " "), line, self.variable)
+
+    def integer(self, what: str, limit: int | None = None) -> int:
         if not _INTEGER.fullmatch(self.next):
             raise self.unexpected(what)
+        if limit is not None and int(self.next) > limit:
+            raise self.error(f"{what} is {self.next}, past the limit of {limit:,}")
         return int(self.take())
 
     def match(self, pattern: re.Pattern[str]) -> str:
@@ -183,6 +207,11 @@ class Tokens:
             self.take()
             if not closers:
                 return
+
+    def skip_block(self) -> None:
+        if self.next != "{":
+            raise self.unexpected("'{'")
+        self.skip()
 
     def skip_statement(self) -> None:
         while not self.accept(";"):

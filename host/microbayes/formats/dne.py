@@ -1,0 +1,184 @@
+"""Netica's DNET-1 text format."""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import Any
+
+from microbayes.formats.draft import Draft, Family
+from microbayes.formats.tokens import C_SYNTAX, Tokens, is_number, numbers, refusal, shown
+from microbayes.network import MAX_STATES, Network
+
+# The rest of a node's fields do not bear on the model.
+_LISTS = (
+    *("kind", "discrete", "states", "statetitles", "levels", "parents", "functable"),
+    *("equation", "delays", "evidence", "likelihood"),
+)
+
+
+@dataclass
+class _Node:
+    name: str
+    line: int
+    fields: dict[str, Any] = field(default_factory=dict)
+
+    def word(self, key: str, default: str) -> str:
+        return " ".join(self.fields.get(key, [default])).lower()
+
+    @property
+    def continuous(self) -> bool:
+        return self.word("discrete", "true") == "false"
+
+    @property
+    def family(self) -> Family:
+        return Family(self.name, self.fields.get("parents", []), self.line)
+
+
+def parse(text: str) -> Network:
+    nodes = _nodes(Tokens(text, C_SYNTAX))
+    draft = Draft()
+    draft.note("constants and titles left out", [n.name for n in nodes if n.word("kind", "") == "constant"])
+    nodes = [node for node in nodes if node.word("kind", "") != "constant"]
+    for node in nodes:
+        _check_kind(node)
+        draft.declare(node.name, _states(node), node.line)
+    for node in nodes:
+        if "probs" in node.fields:
+            draft.add_flat(node.family, node.fields["probs"])
+        elif "functable" in node.fields:
+            states = draft.variables[node.name].states
+            results = {word: _result(node, states, word) for word in dict.fromkeys(node.fields["functable"])}
+            draft.add_function(node.family, [results[word] for word in node.fields["functable"]])
+        elif "equation" in node.fields:
+            raise node.family.error("formula nodes are not supported; use Netica's Equation to Table first")
+        else:
+            raise node.family.error("has no table")
+    found = [node.name for node in nodes if node.fields.keys() & {"evidence", "likelihood"}]
+    draft.note("findings saved in the file are not applied", found)
+    return draft.network()
+
+
+def _nodes(tokens: Tokens) -> list[_Node]:
+    classes: dict[str, _Node] = {}
+    nodes = []
+    while tokens.accept("define"):
+        _define(tokens, classes)
+    tokens.expect("bnet")
+    tokens.name()
+    tokens.expect("{")
+    while not tokens.accept("}"):
+        if tokens.accept("define"):
+            _define(tokens, classes)
+        elif tokens.accept("node"):
+            nodes.append(_node(tokens, classes))
+        else:
+            _skip(tokens)
+    tokens.accept(";")
+    if tokens.next:
+        raise tokens.unexpected("the end of the file, after its one network")
+    return nodes
+
+
+def _skip(tokens: Tokens) -> None:
+    """Skips a field or a block, and never the node after it, even if a semicolon is missing."""
+    while not tokens.accept(";"):
+        if tokens.next == "node":
+            raise tokens.unexpected("';'")
+        if tokens.next == "{":
+            tokens.skip_block()
+            return
+        tokens.skip()
+
+
+def _define(tokens: Tokens, classes: dict[str, _Node]) -> None:
+    if tokens.accept("node"):
+        node = _node(tokens, classes)
+        classes[node.name] = node
+    else:
+        _skip(tokens)
+        tokens.accept(";")
+
+
+def _node(tokens: Tokens, classes: dict[str, _Node]) -> _Node:
+    line = tokens.line
+    node = _Node(tokens.name(), line)
+    tokens.variable = node.name
+    bases = tokens.names(")") if tokens.accept("(") else []
+    tokens.expect("{")
+    while not tokens.accept("}"):
+        key = tokens.next.lower()
+        if key not in (*_LISTS, "probs", "numstates"):
+            _skip(tokens)
+            continue
+        tokens.take()
+        tokens.expect("=")
+        if key in node.fields:
+            raise tokens.error(f"{key} is given twice")
+        if key == "probs":
+            node.fields[key] = tokens.nested_numbers()
+        elif key == "numstates":
+            node.fields[key] = tokens.integer("the number of states", MAX_STATES)
+        else:
+            node.fields[key] = tokens.values()
+    tokens.accept(";")
+    tokens.variable = None
+    own = set(node.fields)
+    for base in bases:
+        if base not in classes:
+            raise node.family.error(f"inherits from {base!r}, which is not defined")
+        for key, value in classes[base].fields.items():
+            if key not in own and node.fields.setdefault(key, value) != value:
+                raise node.family.error(f"inherits two different values of {key}")
+    # A node's own relation replaces an inherited one of the other kind.
+    if "functable" in own and "probs" not in own:
+        node.fields.pop("probs", None)
+    return node
+
+
+def _check_kind(node: _Node) -> None:
+    if (kind := node.word("kind", "nature")) != "nature":
+        raise node.family.error(f"{kind} nodes are not supported")
+    if any(not is_number(delay) or float(delay) for delay in node.fields.get("delays", [])):
+        raise node.family.error("temporal nodes (links with delays) are not supported")
+    if node.continuous and not node.fields.get("levels"):
+        raise node.family.error("continuous nodes are not supported; discretise it in Netica first")
+
+
+def _states(node: _Node) -> list[str]:
+    """Netica names states by the first of these that a node has: names, titles, levels, a count."""
+    levels = node.fields.get("levels", [])
+    if node.continuous:
+        levels = [f"{low} to {high}" for low, high in itertools.pairwise(levels)]
+    counted = [str(i) for i in range(node.fields.get("numstates", 0))]
+    named = node.fields.get("states") or node.fields.get("statetitles")
+    lists = [names for names in (named, levels, counted) if names]
+    if len({len(names) for names in lists}) > 1:
+        raise node.family.error("its states, titles, levels and numstates disagree on how many states it has")
+    if node.fields.get("states") or not lists:
+        return node.fields.get("states", [])
+    # Unlike names, titles and levels may be blank or repeat.
+    distinct = (names for names in lists if all(names) and len(set(names)) == len(names))
+    return next(distinct, [str(i) for i in range(len(lists[0]))])
+
+
+def _result(node: _Node, states: tuple[str, ...], word: str) -> str:
+    """The state that an entry of a functable stands for: by its name, by #index or by a value."""
+    if word in node.fields.get("states", ()):
+        return word
+    if word[:1] == "#" and word[1:].isdecimal() and len(word) < 10 and int(word[1:]) < len(states):
+        return states[int(word[1:])]
+    if not is_number(word) or "levels" not in node.fields:
+        return word
+    value = float(word)
+    levels = numbers(" ".join(node.fields["levels"]), node.line, node.name)
+    spans = (
+        [sorted(pair) for pair in itertools.pairwise(levels)] if node.continuous else [[v, v] for v in levels]
+    )
+    # A point first. Then an interval holds its lower end, and the highest one its upper end too.
+    hits = [
+        (low != high, value == high, state)
+        for (low, high), state in zip(spans, states, strict=False)
+        if low <= value <= high
+    ]
+    if not hits:
+        raise refusal(node.line, node.name, f"its function gives {shown(word)}, which is outside its levels")
+    return min(hits)[2]

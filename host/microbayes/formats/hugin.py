@@ -1,0 +1,118 @@
+"""Hugin's NET language, which SamIam, GeNIe and bnlearn also write."""
+
+import itertools
+
+from microbayes.formats.draft import Draft, Family
+from microbayes.formats.tokens import Syntax, Tokens, refusal
+from microbayes.network import Network
+
+_SYNTAX = Syntax(r"%[^\n]*", "%")
+_UNSUPPORTED = {
+    "continuous": "continuous",
+    "decision": "decision",
+    "utility": "utility",
+    "function": "function (formula)",
+    "instance": "instance",
+    "temporal": "temporal",
+    "temporal_clone": "temporal",
+}
+
+_Potential = tuple[Family, list[float] | None]
+
+
+def parse(text: str) -> Network:
+    tokens = Tokens(text, _SYNTAX)
+    draft = Draft()
+    in_class = tokens.accept("class")
+    if in_class:
+        tokens.name()
+        tokens.expect("{")
+    potentials = []
+    while tokens.next != ("}" if in_class else ""):
+        tokens.variable = None
+        if tokens.accept("potential"):
+            potentials.append(_potential(tokens, draft))
+        elif tokens.next.lower() in ("node", "discrete", *_UNSUPPORTED):
+            _node(tokens, draft)
+        elif tokens.accept("net"):
+            tokens.skip_block()
+        elif in_class and tokens.next:
+            tokens.name()
+            tokens.expect("=")
+            tokens.skip_statement()
+        else:
+            raise tokens.unexpected("'node' or 'potential'")
+    if tokens.accept("}") and tokens.next:
+        raise refusal(tokens.line, None, "only one class is supported; save the network as a flat NET file")
+    for family, weights in potentials:
+        draft.add_weights(family, weights)
+    draft.note("no data, so taken as uniform", [f.child for f, weights in potentials if weights is None])
+    return draft.network()
+
+
+def _node(tokens: Tokens, draft: Draft) -> None:
+    line = tokens.line
+    tokens.accept("discrete")
+    if not tokens.accept("node"):
+        if tokens.next.lower() not in _UNSUPPORTED:
+            raise tokens.unexpected("'node'")
+        kind = _UNSUPPORTED[tokens.take().lower()]
+        tokens.accept("node")
+        raise refusal(line, tokens.name(), f"{kind} nodes are not supported")
+    name = tokens.variable = tokens.name()
+    fields: dict[str, list[str]] = {}
+    tokens.expect("{")
+    while not tokens.accept("}"):
+        key = tokens.name()
+        tokens.expect("=")
+        if key in ("states", "state_values", "subtype", "diagnosistype"):
+            fields[key] = tokens.values()
+        else:
+            tokens.skip_statement()
+    draft.declare(name, _states(fields), line)
+    if fields.get("diagnosistype") == ["TARGET"]:
+        draft.targets.append(name)
+    elif fields.get("diagnosistype") == ["OBSERVATION"]:
+        draft.sensors.append(name)
+
+
+def _states(fields: dict[str, list[str]]) -> list[str]:
+    """Hugin leaves the labels empty where the subtype implies them."""
+    values = fields.get("state_values", [])
+    if fields.get("subtype") == ["interval"]:
+        values = [f"{low} - {high}" for low, high in itertools.pairwise(values)]
+    elif fields.get("subtype") == ["boolean"]:
+        values = ["false", "true"]
+    labels = fields.get("states", values)
+    if len(values) != len(labels):
+        values = [str(i) for i in range(len(labels))]
+    return [label or value for label, value in zip(labels, values, strict=True)]
+
+
+def _potential(tokens: Tokens, draft: Draft) -> _Potential:
+    line = tokens.line
+    tokens.expect("(")
+    child = tokens.variable = tokens.name()
+    if tokens.next not in ("|", ")"):
+        raise tokens.unexpected("'|' or ')' after the one child")
+    tokens.accept("|")
+    family = Family(child, tokens.names(")"), line)
+    weights, formula = None, False
+    tokens.expect("{")
+    while not tokens.accept("}"):
+        key = tokens.name()
+        tokens.expect("=")
+        if key == "data":
+            if weights is not None:
+                raise tokens.error("has a second table")
+            weights = tokens.nested_numbers()
+        elif key == "model_data":
+            formula = bool(tokens.until(";").strip("(), \t\n"))
+        else:
+            tokens.skip_statement()
+    # Hugin saves a formula's table beside it once it has worked that out. All ones is an untouched table.
+    if formula and (not weights or set(weights) == {1}):
+        raise family.error("formula nodes are not supported; have Hugin generate the table, and save again")
+    if formula:
+        draft.note("the saved table was used, not the formula", [child])
+    return family, weights

@@ -1,0 +1,110 @@
+"""pgmpy's and pyAgrum's models. They are known by their classes' names, so neither is imported."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from microbayes.errors import NetworkError
+from microbayes.formats.draft import Draft, Family
+from microbayes.formats.tokens import refusal
+from microbayes.network import Floats, Network, Table
+
+
+def convert(source: object) -> Network:
+    if isinstance(source, Network):
+        return source
+    classes = {(cls.__module__.partition(".")[0].lower(), cls.__name__) for cls in type(source).__mro__}
+    for library, names, converter in (
+        ("pyagrum", ("IBayesNet",), _agrum_bayesian),
+        ("pyagrum", ("IMarkovRandomField",), _agrum_markov),
+        ("pgmpy", ("DiscreteBayesianNetwork", "BayesianNetwork"), _pgmpy_bayesian),
+        ("pgmpy", ("DiscreteMarkovNetwork", "MarkovNetwork", "FactorGraph"), _pgmpy_markov),
+    ):
+        if any((library, name) in classes for name in names):
+            return converter(source)
+    raise NetworkError(
+        f"cannot use a {type(source).__name__} as a network: give a Network, a path, or a static, "
+        "discrete Bayesian or Markov network from pgmpy or pyAgrum"
+    )
+
+
+def _markov(draft: Draft, tables: list[tuple[Sequence[str], Floats]]) -> Network:
+    index = {name: i for i, name in enumerate(draft.variables)}
+    factors = tuple(Table(tuple(index[name] for name in names), values) for names, values in tables)
+    return Network(tuple(draft.variables.values()), factors, bayesian=False)
+
+
+def _agrum_variables(model: Any) -> Draft:
+    draft = Draft()
+    for node in sorted(model.nodes()):
+        draft.declare(model.variable(node).name(), model.variable(node).labels())
+    return draft
+
+
+def _agrum_table(tensor: Any, draft: Draft) -> tuple[list[str], Floats]:
+    """A tensor's first variable, the child, is its array's last axis."""
+    names = [tensor.variable(i).name() for i in reversed(range(tensor.nbrDim()))]
+    shape = draft.reserve(Family(names[-1], names[:-1]))
+    return names, np.reshape(tensor.toarray(), shape)
+
+
+def _agrum_bayesian(model: Any) -> Network:
+    draft = _agrum_variables(model)
+    for node in model.nodes():
+        names, values = _agrum_table(model.cpt(node), draft)
+        draft.add(Family(names[-1], names[:-1]), values)
+    return draft.network()
+
+
+def _agrum_markov(model: Any) -> Network:
+    draft = _agrum_variables(model)
+    return _markov(draft, [_agrum_table(model.factor(nodes), draft) for nodes in model.factors()])
+
+
+def _pgmpy_states(factor: Any, node: Any) -> list[str]:
+    return [str(state) for state in factor.state_names[node]]
+
+
+def _pgmpy_values(factor: Any, draft: Draft) -> Floats:
+    """Each pgmpy factor has its own order of states for each variable."""
+    values = np.asarray(factor.values)
+    for axis, node in enumerate(factor.variables):
+        own = {state: i for i, state in enumerate(_pgmpy_states(factor, node))}
+        variable = draft.variables[str(node)]
+        if own.keys() == set(variable.states):
+            values = values.take([own[state] for state in variable.states], axis)
+        elif factor.state_names[node] != list(range(len(variable.states))):  # left unnamed
+            raise refusal(
+                None, variable.name, f"has the states {list(variable.states)}, and also {list(own)}"
+            )
+    return values
+
+
+def _pgmpy_bayesian(model: Any) -> Network:
+    cpds = {cpd.variable: cpd for cpd in model.cpds}
+    draft = Draft()
+    for node in model.nodes():
+        if node not in cpds:
+            raise refusal(None, str(node), "has no table")
+        if not hasattr(cpds[node], "state_names"):
+            raise refusal(None, str(node), "continuous and formula nodes are not supported")
+        draft.declare(str(node), _pgmpy_states(cpds[node], node))
+    for node in model.nodes():
+        parents = cpds[node].variables[1:]
+        family = Family(str(node), [str(parent) for parent in parents])
+        if set(parents) != set(model.predecessors(node)):
+            raise family.error("its table's parents are not those that the edges give it")
+        draft.add(family, np.moveaxis(_pgmpy_values(cpds[node], draft), 0, -1))
+    return draft.network()
+
+
+def _pgmpy_markov(model: Any) -> Network:
+    states = {node: _pgmpy_states(f, node) for f in reversed(model.factors) for node in f.variables}
+    draft = Draft()
+    for node in model.nodes():
+        if node in states:
+            draft.declare(str(node), states[node])
+        elif not hasattr(node, "variables"):  # a factor graph's nodes include its factors
+            raise refusal(None, str(node), "has no table")
+    return _markov(draft, [([str(v) for v in f.variables], _pgmpy_values(f, draft)) for f in model.factors])

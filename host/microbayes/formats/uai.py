@@ -1,0 +1,91 @@
+"""The UAI competitions' format. Variables and states are named by their indices."""
+
+import math
+import re
+
+import numpy as np
+
+from microbayes.formats.draft import Draft, Family
+from microbayes.formats.tokens import Syntax, Tokens, numbers, refusal
+from microbayes.network import (
+    MAX_STATES,
+    MAX_TABLE_AXES,
+    MAX_VARIABLES,
+    ROW_TOLERANCE,
+    Network,
+    PartError,
+    Table,
+)
+
+_SYNTAX = Syntax(r"#[^\n]*", "#")
+_MAX_TABLES = 10 * MAX_VARIABLES
+_BATCH = 256  # entries taken by one match
+
+
+def parse(text: str) -> Network:
+    tokens = Tokens(text, _SYNTAX)
+    bayes = tokens.accept("bayes")
+    if not bayes:
+        tokens.expect("markov")
+    draft = Draft()
+    count = tokens.integer("the number of variables", MAX_VARIABLES)
+    for name in map(str, range(count)):
+        tokens.variable, line = name, tokens.line
+        draft.declare(name, map(str, range(tokens.integer("the number of states", MAX_STATES))), line)
+    tokens.variable, line = None, tokens.line
+    scopes = [_scope(tokens, count) for _ in range(tokens.integer("the number of tables", _MAX_TABLES))]
+    if bayes and len(scopes) != count:
+        raise refusal(
+            line, None, f"a BAYES file needs a table for each of {count} variables, not {len(scopes)}"
+        )
+    lines, tables = [], []
+    for scope in scopes:
+        lines.append(tokens.line)
+        tables.append(_table(tokens, draft, scope))
+    if tokens.next:
+        raise refusal(tokens.line, None, "surplus entries after the last table")
+    if bayes and _are_cpts(tables):
+        for line, table in zip(lines, tables, strict=True):
+            draft.add(_family(table.scope, line), table.values)
+        return draft.network()
+    notes = ("this BAYES file's tables are not CPTs, so they are read as weights",) if bayes else ()
+    try:
+        return Network(tuple(draft.variables.values()), tuple(tables), bayesian=False, notes=notes)
+    except PartError as error:
+        raise refusal(lines[error.factor], None, str(error)) from None
+
+
+def _scope(tokens: Tokens, count: int) -> tuple[int, ...]:
+    size = tokens.integer("the size of a scope", MAX_TABLE_AXES)
+    return tuple(tokens.integer("the index of a variable", count - 1) for _ in range(size))
+
+
+def _family(scope: tuple[int, ...], line: int) -> Family:
+    return Family(str(scope[-1]), [str(v) for v in scope[:-1]], line)
+
+
+def _table(tokens: Tokens, draft: Draft, scope: tuple[int, ...]) -> Table:
+    tokens.variable, line = str(scope[-1]) if scope else None, tokens.line
+    shape = draft.reserve(_family(scope, line)) if scope else ()
+    size = math.prod(shape)
+    if (declared := tokens.integer("the number of entries")) != size:
+        cause = f"missing or surplus entries: a table says that it has {declared}, and needs {size}"
+        raise refusal(line, tokens.variable, cause)
+    values, filled = np.empty(size), 0
+    while filled < size:
+        line = tokens.line
+        words = tokens.match(re.compile(rf"(?:[^\s#,]+\s*){{1,{min(size - filled, _BATCH)}}}"))
+        if not words:
+            raise tokens.unexpected("a number")
+        batch = numbers(words, line, tokens.variable)
+        values[filled : filled + len(batch)] = batch
+        filled += len(batch)
+    return Table(scope, values.reshape(shape))
+
+
+def _are_cpts(tables: list[Table]) -> bool:
+    """Not if evidence is folded in, or the child is not last. As weights, such tables are still right."""
+    if len({table.scope[-1] for table in tables if table.scope}) != len(tables):
+        return False
+    with np.errstate(all="ignore"):
+        return all(np.abs(table.values.sum(axis=-1) - 1).max() <= ROW_TOLERANCE + 1e-12 for table in tables)
