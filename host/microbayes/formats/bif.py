@@ -18,7 +18,7 @@ _PROPERTY = re.compile(
     r"|\n\s*(?=\S)(?!(?:property|type|table|default)\b|\())*;?",
     re.DOTALL,
 )
-_FUNCTION = re.compile(r'property\W+function\W+(max|or|plus)"?\s*;?\s*$', re.IGNORECASE)
+_FUNCTION = re.compile(r"property\W+function\W+(max|or|plus)\b", re.IGNORECASE)
 # Nearly all of a large file is rows of this form.
 _PLAIN_ROW = re.compile(r'\s*\(([^;"/{}()\n]*)\)([^;"/{}()\n]*);')
 _WORD = re.compile(rf'{STRING}|[^\s,"]+', re.DOTALL)

@@ -49,7 +49,7 @@ def parse(text: str) -> Network:
 def _parse_xml(text: str) -> Network:
     root = xmltree.parse(text)
     if root.tag == "smile":
-        return xdsl.parse(root)
+        return xdsl.parse(root, preamble=text[: text.find("<smile")])
     if root.tag in ("bif", "network"):
         return xmlbif.parse(root)
     raise refusal(root.line, None, f"<{root.tag}> does not begin a network in {_FORMATS}")

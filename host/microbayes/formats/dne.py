@@ -9,10 +9,8 @@ from microbayes.formats.tokens import C_SYNTAX, Tokens, is_number, numbers, refu
 from microbayes.network import MAX_STATES, Network
 
 # The rest of a node's fields do not bear on the model.
-_LISTS = (
-    *("kind", "discrete", "states", "statetitles", "levels", "parents", "functable"),
-    *("equation", "delays", "evidence", "likelihood"),
-)
+_LISTS = ("kind", "discrete", "states", "statetitles", "levels", "parents", "functable", "delays")
+_FLAGS = ("equation", "evidence", "likelihood")  # only their presence matters
 
 
 @dataclass
@@ -106,6 +104,8 @@ def _node(tokens: Tokens, classes: dict[str, _Node]) -> _Node:
     tokens.expect("{")
     while not tokens.accept("}"):
         key = tokens.next.lower()
+        if key in _FLAGS:
+            node.fields[key] = True
         if key not in (*_LISTS, "probs", "numstates"):
             _skip(tokens)
             continue

@@ -1,12 +1,14 @@
 """Hugin's NET language, which SamIam, GeNIe and bnlearn also write."""
 
 import itertools
+import re
 
 from microbayes.formats.draft import Draft, Family
 from microbayes.formats.tokens import Syntax, Tokens, refusal
 from microbayes.network import Network
 
 _SYNTAX = Syntax(r"%[^\n]*", "%")
+_UNQUOTED_LIST = re.compile(r'\([^"%\n]*?\)[ \t]*;(?=\s|\})')  # pyAgrum writes states such as [0.5;1.5[ bare
 _UNSUPPORTED = {
     "continuous": "continuous",
     "decision": "decision",
@@ -65,7 +67,9 @@ def _node(tokens: Tokens, draft: Draft) -> None:
     while not tokens.accept("}"):
         key = tokens.name()
         tokens.expect("=")
-        if key in ("states", "state_values", "subtype", "diagnosistype"):
+        if key == "states" and (bare := tokens.match(_UNQUOTED_LIST)):
+            fields[key] = bare[1 : bare.rindex(")")].split()
+        elif key in ("states", "state_values", "subtype", "diagnosistype"):
             fields[key] = tokens.values()
         else:
             tokens.skip_statement()

@@ -46,7 +46,12 @@ def _agrum_table(tensor: Any, draft: Draft) -> tuple[list[str], Floats]:
     """A tensor's first variable, the child, is its array's last axis."""
     names = [tensor.variable(i).name() for i in reversed(range(tensor.nbrDim()))]
     shape = draft.reserve(Family(names[-1], names[:-1]))
-    return names, np.reshape(tensor.toarray(), shape)
+    # Noisy gates and aggregators hold no array, and `toarray` on one returns uninitialised memory.
+    dense = type(tensor)()
+    for i in range(tensor.nbrDim()):
+        dense.add(tensor.variable(i))
+    dense.fillWith(tensor)
+    return names, np.reshape(dense.toarray(), shape)
 
 
 def _agrum_bayesian(model: Any) -> Network:

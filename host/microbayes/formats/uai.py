@@ -19,6 +19,7 @@ from microbayes.network import (
 
 _SYNTAX = Syntax(r"#[^\n]*", "#")
 _MAX_TABLES = 10 * MAX_VARIABLES
+_PYAGRUM_SCOPE = re.compile(r"^\d+(?: \d+)+   # \S", re.MULTILINE)
 _BATCH = 256  # entries taken by one match
 
 
@@ -44,6 +45,8 @@ def parse(text: str) -> Network:
         tables.append(_table(tokens, draft, scope))
     if tokens.next:
         raise refusal(tokens.line, None, "surplus entries after the last table")
+    if bayes:
+        _check_order(text, tables, lines)
     if bayes and _are_cpts(tables):
         for line, table in zip(lines, tables, strict=True):
             draft.add(_family(table.scope, line), table.values)
@@ -81,6 +84,22 @@ def _table(tokens: Tokens, draft: Draft, scope: tuple[int, ...]) -> Table:
         values[filled : filled + len(batch)] = batch
         filled += len(batch)
     return Table(scope, values.reshape(shape))
+
+
+def _check_order(text: str, tables: list[Table], lines: list[int]) -> None:
+    """Two libraries write entries in orders of their own, which the standard one would misread."""
+    if _are_cpts(tables):
+        suspects = [i for i, table in enumerate(tables) if len(table.scope) > 2]
+        if not suspects or len(_PYAGRUM_SCOPE.findall(text)) != len(tables):
+            return
+        cause = "the file is laid out as pyAgrum writes it, with the parents in the wrong order"
+    else:
+        turned = [Table(t.scope, t.values.ravel().reshape(t.values.shape, order="F")) for t in tables]
+        if not _are_cpts(turned):
+            return
+        suspects = [i for i, table in enumerate(tables) if not _are_cpts([table])]
+        cause = "its rows sum to 1 only with the child varying slowest, as pgmpy writes but UAI forbids"
+    raise _family(tables[suspects[0]].scope, lines[suspects[0]]).error(f"{cause}; save the network as BIF")
 
 
 def _are_cpts(tables: list[Table]) -> bool:

@@ -1,5 +1,7 @@
 """GeNIe's XDSL."""
 
+import re
+
 import numpy as np
 
 from microbayes.formats.draft import Draft, Family
@@ -8,9 +10,12 @@ from microbayes.formats.xmltree import Element
 from microbayes.network import Network
 
 _UNSUPPORTED = {"mau": "utility", "equation": "equation (continuous or formula)", "noisyadder": "noisy-adder"}
+_PYAGRUM = re.compile(r"<!-- This network was created by pyAgrum (\d{1,4})\.(\d{1,4})")
+_LAST_KNOWN_PYAGRUM = (3, 3)
 
 
-def parse(root: Element) -> Network:
+def parse(root: Element, preamble: str) -> Network:
+    pyagrum = _PYAGRUM.search(preamble)
     nodes = root.one("nodes").children
     draft = Draft()
     for node in nodes:
@@ -22,7 +27,9 @@ def parse(root: Element) -> Network:
         name = node.attributes["id"]
         parents = [parent for element in node.all("parents") for parent in element.text.split()]
         family = Family(name, parents, node.line)
-        if node.tag == "cpt":
+        if node.tag == "cpt" and pyagrum and len(parents) > 1:
+            _pyagrum_table(node, family, draft, version=(int(pyagrum[1]), int(pyagrum[2])))
+        elif node.tag == "cpt":
             draft.add_flat(family, _numbers(node, "probabilities"))
         elif node.tag == "deterministic":
             draft.add_function(family, node.one("resultingstates", name).text.split())
@@ -51,6 +58,14 @@ def _declare(node: Element, draft: Draft) -> None:
 def _numbers(node: Element, tag: str) -> list[float]:
     element = node.one(tag, node.attributes["id"])
     return numbers(element.text, element.line, node.attributes["id"])
+
+
+def _pyagrum_table(node: Element, family: Family, draft: Draft, version: tuple[int, int]) -> None:
+    """pyAgrum writes the first parent fastest, the opposite of GeNIe."""
+    if version > _LAST_KNOWN_PYAGRUM:
+        raise family.error("the order of parents in this pyAgrum version's XDSL is not known; save it as BIF")
+    draft.add_flat(Family(family.child, family.parents[::-1], family.line), _numbers(node, "probabilities"))
+    draft.note("read in pyAgrum's order of parents, not GeNIe's", [family.child])
 
 
 def _noisy_max(node: Element, family: Family, draft: Draft) -> None:
