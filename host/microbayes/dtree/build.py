@@ -42,7 +42,9 @@ def el2dt(
 def bal_dt(tree: Dtree) -> Dtree:
     """Balance a dtree by rake and compress, within the bounds of Theorem 9."""
     joins: list[tuple[int, int]] = []
-    label: dict[int, int | None] = {node: None if tree.children(node) else node for node in range(tree.root + 1)}
+    label: dict[int, int | None] = {
+        node: None if tree.children(node) else node for node in range(tree.root + 1)
+    }
     children = {node: list(tree.children(node)) for node in label}
 
     def absorb(node: int, into: int) -> None:
@@ -59,7 +61,9 @@ def bal_dt(tree: Dtree) -> Dtree:
 
     root = tree.root
     while children[root]:
-        for node, leaf in [(node, child) for node in children for child in children[node] if not children[child]]:
+        for node, leaf in [
+            (node, child) for node in children for child in children[node] if not children[child]
+        ]:
             children[node].remove(leaf)
             absorb(leaf, node)
         top = [root]

@@ -35,7 +35,11 @@ class MoralGraph:
         self._sizes = np.array([sizes[variable] for variable in self.variables], np.float64)
 
     def order(
-        self, heuristic: Heuristic = Heuristic.FILL, seed: int = 0, noise: float = 0.0, last: Collection[int] = ()
+        self,
+        heuristic: Heuristic = Heuristic.FILL,
+        seed: int = 0,
+        noise: float = 0.0,
+        last: Collection[int] = (),
     ) -> list[int]:
         """Eliminate the cheapest variable again and again. Ties fall at random; `last` wait for the rest."""
         random = np.random.default_rng(seed).random(len(self.variables))
@@ -96,7 +100,13 @@ def _rank(v: int, score: float, scores: NDArray, winner: NDArray) -> None:
 
 @jit
 def _eliminate(
-    degree: NDArray, edges: NDArray, sizes: NDArray, heuristic: int, random: NDArray, noise: float, late: NDArray
+    degree: NDArray,
+    edges: NDArray,
+    sizes: NDArray,
+    heuristic: int,
+    random: NDArray,
+    noise: float,
+    late: NDArray,
 ) -> NDArray:
     n = len(degree)
     start, room, order = np.zeros(n, np.int64), np.zeros(n, np.int64), np.zeros(n, np.int64)

@@ -97,4 +97,6 @@ class Dtree:
 
     def jointree(self) -> Jointree:
         """Theorem 7: the clusters form a jointree, whose separators are the contexts."""
-        return Jointree(self.cluster, {(node, self.parent[node]): self.context[node] for node in range(self.root)})
+        return Jointree(
+            self.cluster, {(node, self.parent[node]): self.context[node] for node in range(self.root)}
+        )

@@ -1,0 +1,5 @@
+import sys
+
+from microbayes.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""From an image to a board: building ubayes, exporting and flashing."""

@@ -1,0 +1,89 @@
+"""What several commands have in common: the compiler's options, and how results and progress are shown."""
+
+import argparse
+import dataclasses
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from microbayes.options import ARCHES, EFFORTS, METHODS, PLACES, Options
+from microbayes.text import figure, itemise
+
+if TYPE_CHECKING:
+    from microbayes.image.image import Image
+
+
+def define_question(parser: argparse.ArgumentParser) -> None:
+    """The options of `compile`, but for the budget. One that is not given is None."""
+    group = parser.add_argument_group("the question (an option that takes VAR can be repeated)")
+
+    def variables(option: str, text: str) -> None:
+        group.add_argument(option, action="append", metavar="VAR", help=text)
+
+    def flag(option: str, text: str) -> None:
+        group.add_argument(option, action="store_true", default=None, help=text)
+
+    variables("--query", "a variable whose posterior is wanted (default: all)")
+    flag("--evidence-only", "no posteriors are wanted, only Pr(e)")
+    variables("--observe", "a variable that may get evidence (default: all)")
+    flag("--marks", "query the file's targets and observe its observations, as marked in GeNIe")
+    variables("--soft", "a variable that may get a likelihood for each state")
+    variables("--joint", "a member of the group whose joint posterior is wanted")
+    variables("--map", "a member of the group whose likeliest combination is wanted")
+    flag("--mpe", "the most probable explanation is wanted too")
+    flag("--strip-names", "leave names out, and write a module of index constants")
+
+    group = parser.add_argument_group("the board and the search")
+    group.add_argument("--place", choices=PLACES, help="where the code and the image live (default: ram)")
+    group.add_argument("--arch", choices=ARCHES, metavar="ARCH", help=f"the processor whose code is budgeted: {', '.join(ARCHES)} (default: the 32-bit board with the largest code)")  # fmt: skip
+    group.add_argument("--method", choices=METHODS, help="paper: only the paper's dtrees and caches")
+    group.add_argument("--max-work", metavar="N", help="refuse a slower plan (default: 1e10; inf lifts it)")
+    group.add_argument("--seed", metavar="N", help="of the search (default: 0)")
+    group.add_argument("--effort", choices=EFFORTS, help="how long to search (default: normal)")
+
+
+def given_options(args: argparse.Namespace) -> dict[str, Any]:
+    values = {field.name: getattr(args, field.name, None) for field in dataclasses.fields(Options)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def define_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def print_json(value: dict[str, Any]) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def facts(image: "Image") -> dict[str, Any]:
+    sizes = {
+        "work": image.work,
+        "cells": image.cells,
+        "ram_bytes": image.ram_bytes,
+        "image_bytes": image.image_bytes,
+    }
+    return {**sizes, "place": image.place, "arch": image.arch, "account": image.account()}
+
+
+def describe(image: "Image") -> str:
+    return (
+        f"RAM, for {image.arch} with --place {image.place}:\n{itemise(image.account())}\n"
+        f"Image: {image.image_bytes:,} bytes\nCells: {image.cells:,}\n"
+        f"Work:  at most {figure(image.work)} multiply-adds a run"
+    )
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """One line on a terminal that each message replaces. Elsewhere, nothing."""
+
+    def show(message: str) -> None:
+        if sys.stderr.isatty():
+            print(f"\r\x1b[K{message}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        show("")

@@ -1,0 +1,132 @@
+"""The pipeline: read, reduce, plan, encode."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from typing import Any
+
+from microbayes import refusal
+from microbayes.constants import constants_module
+from microbayes.fit import Fitter
+from microbayes.formats import as_network
+from microbayes.image.encode import Encoder
+from microbayes.image.image import Image
+from microbayes.network import Network
+from microbayes.options import DEFAULT_MAX_WORK, EFFORTS, Options, parse_options
+from microbayes.plan.paper import PaperPlanner
+from microbayes.plan.scoped import ScopedPlanner
+from microbayes.plan.search import Search
+from microbayes.question import ask
+from microbayes.reduce import reduce
+
+Progress = Callable[[str], None]
+
+
+def compile(
+    network: Any, *, executor: Executor | None = None, progress: Progress | None = None, **options: Any
+) -> Image:
+    """Compile a network, a path, or a pgmpy or pyAgrum model. The options are the command line's."""
+    with compiling(network, options, executor, progress) as compiler:
+        return compiler.image()
+
+
+@contextmanager
+def compiling(
+    network: Any, options: dict[str, Any], executor: Executor | None = None, progress: Progress | None = None
+) -> Iterator["Compiler"]:
+    parsed = parse_options(options)
+    with nullcontext(executor) if executor else ThreadPoolExecutor(os.cpu_count()) as pool:
+        yield Compiler(as_network(network), parsed, pool, progress or (lambda message: None))
+
+
+class Compiler:
+    """One network and one question. Searches are remembered, so many budgets cost little more than one."""
+
+    def __init__(self, network: Network, options: Options, executor: Executor, progress: Progress) -> None:
+        self.network, self.options = network, options
+        self.max_work = DEFAULT_MAX_WORK if options.max_work is None else options.max_work
+        question = ask(network, options)
+        self.reduced = reduce(network, question)
+        self.encoder = Encoder(network, question, self.reduced, options)
+        self.search = Search(options.seed, EFFORTS[options.effort], executor, progress, max(self.max_work, DEFAULT_MAX_WORK))  # fmt: skip
+        problems, likelihoods = self.reduced.problems, self.encoder.likelihoods
+        self._scoped = {
+            name: ScopedPlanner(problem, likelihoods, self.search) for name, problem in problems.items()
+        }
+        self._paper = {
+            name: PaperPlanner(problem, likelihoods, options.seed) for name, problem in problems.items()
+        }
+        self.scoped = Fitter(self.encoder, self._scoped, self.max_work)
+        self.paper = Fitter(self.encoder, self._paper, self.max_work)
+
+    @cached_property
+    def fitter(self) -> Fitter:
+        return self.paper if self.options.method == "paper" else self.scoped
+
+    def image(self) -> Image:
+        options = self.options
+        ram = math.inf if options.ram is None else options.ram
+        cells = math.inf if options.cells is None else options.cells
+        ample = self.fitter.placed(math.inf, False)
+        if ample is None or sum(part.program.work for part, _ in ample.values()) > self.max_work:
+            raise refusal.structure(self, ample, self._scoped)
+        if ram == cells == math.inf and options.max_work not in (None, math.inf):
+            image = self._least_ram()
+        else:
+            image = self.within(ram, cells)
+        if image is None or image.work > self.max_work:
+            raise refusal.memory(self, image)
+        image.notes = (*self.network.notes, *self._savings(image))
+        if options.strip_names:
+            image.constants = constants_module(
+                [self.network.variables[v] for v in self.encoder.question.listed]
+            )
+        return image
+
+    def within(self, ram: float, cells: float) -> Image | None:
+        image = self.fitter.within(ram, cells)
+        if self.fitter is self.paper or image is None:
+            return image
+        room = min(cells, image.cells + (ram - image.ram_bytes) // 4 if ram < math.inf else math.inf)
+        if all(planner.may_beat(image.work, min(cells, ram / 4)) for planner in self._paper.values()):
+            other = self.paper.within(ram, cells)
+            if other and other.work < image.work:
+                return other
+        return (room < math.inf and self._remembering(image, ram, room)) or image
+
+    def _remembering(self, image: Image, ram: float, cells: float) -> Image | None:
+        """Spend what is left of the budget on caches that outlast a run."""
+        for _ in range(3 if len(self._scoped) == 1 else 0):  # other parts would write over them
+            kept = self._scoped["sum"].remembering(cells)
+            if kept is None:
+                return None
+            other = Image(self.encoder.encode({"sum": kept}, smallest=False))
+            if other.ram_bytes <= ram:
+                return other if other.cells <= cells and other.work <= image.work else None
+            cells = other.cells - (other.ram_bytes - ram + 3) // 4
+        return None
+
+    def _least_ram(self) -> Image | None:
+        """Between the least stop that meets the bound on work and the next one down, halve the gap."""
+        best = self.fitter.least_ram(math.inf)
+        if best is None:
+            return None
+        low, high = best.cells // 2, best.cells
+        for _ in range(3):
+            middle = (low + high) // 2
+            image = self.fitter.image(middle, polish=True)
+            if image and image.work <= self.max_work:
+                high, best = middle, min(best, image, key=lambda each: each.ram_bytes)
+            else:
+                low = middle
+        return best
+
+    def _savings(self, image: Image) -> list[str]:
+        lines = [f"{s.reduction}: {s.before:,} -> {s.after:,} {s.unit}" for s in self.reduced.savings]
+        plain = 4 * sum(table.values.size for table in self.encoder.tables)
+        if (stored := image.summary.table_bytes) < plain:
+            lines.append(f"tables shared and packed: {plain:,} -> {stored:,} bytes")
+        return lines

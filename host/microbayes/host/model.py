@@ -1,0 +1,101 @@
+"""ubayes on the host: the board's own model, with names in dictionaries and Numba for large images."""
+
+import os
+import sys
+from array import array
+from collections.abc import Iterator
+from typing import Any
+
+from microbayes.errors import OptionError, unknown
+from microbayes.image.image import Image
+from ubayes import ImpossibleEvidence, kernel, layout
+from ubayes.extras import FullModel
+
+RUNTIMES = ("auto", "cpython", "numba")
+# Plain CPython does about this much work in the time that importing Numba takes.
+_WORTH_COMPILING = 400_000
+
+
+def load(source: Image | bytes | str | os.PathLike[str], runtime: str = "numba") -> "HostModel":
+    """Load an image. "auto" suits a single run: it spares a small image the wait for Numba."""
+    if runtime not in RUNTIMES:
+        raise unknown("runtime", runtime, RUNTIMES)
+    image = Image.open(source)
+    if runtime == "auto":
+        runtime = "numba" if image.work > _WORTH_COMPILING or "numba" in sys.modules else "cpython"
+    return HostModel(image, runtime)
+
+
+class HostModel(FullModel):
+    def __init__(self, image: Image, runtime: str) -> None:
+        self.image, self.runtime = image, runtime
+        self._known: dict[int | None, dict[Any, int]] = {}
+        execute: Any = kernel.execute
+        memory = array("i", [0]) * image.summary.words
+        if runtime == "numba":
+            import numpy as np
+
+            from microbayes.host import native
+
+            words, data = np.frombuffer(memory, np.int32), np.frombuffer(image.data, np.uint8)
+
+            def execute(m: Any, image: Any, fuel: int) -> int:
+                return native.execute(words, data, fuel)
+
+        super().__init__(image.data, image.summary.found, execute, memory)
+        self.named = layout.NAMES in image.summary.sections
+        everyone, column = range(self._listed), image.summary.column
+        self._roles = {
+            "query": [v for v, at in enumerate(column(layout.POSTERIORS)) if at],
+            "observe": [v for v in everyone if image.data[self._domain(v)] & layout.OBSERVABLE],
+            "soft": [v for v, at in enumerate(column(layout.LIKELIHOODS)) if at],
+            "sensors": [v for v, at in enumerate(column(layout.THRESHOLDS)[: self._listed]) if at],
+            "joint": column(layout.JOINT)[3::2],
+            "map": [v for v, at in enumerate(column(layout.MAP)[1:]) if at],
+            "mpe": [v for v, at in enumerate(column(layout.MPE)[1:]) if at],
+        }
+
+    def roles(self) -> dict[str, list[int]]:
+        """The variables, by index, for each option that the image was compiled with."""
+        return self._roles
+
+    def posteriors(self) -> dict[Any, dict[Any, float]]:
+        names = self.names()
+        return {names[v]: self.posterior(v) for v in self._roles["query"]}
+
+    def answers(self) -> dict[str, Any]:
+        """All that the image was compiled to answer, as `query --json` prints it."""
+        if not self.possible():
+            raise ImpossibleEvidence("the evidence is impossible: Pr(e) is 0")
+        found = {"log_evidence": self.log_evidence(), "posteriors": self.posteriors(), "work": self.work()}
+        if self._roles["joint"]:
+            entries = [{"states": list(states), "probability": p} for states, p in self.joint().items()]
+            found["joint"] = {
+                "variables": [self.names()[v] for v in self._roles["joint"]],
+                "entries": entries,
+            }
+        if self._roles["map"]:
+            found.update(map=self.map(), log_map=self.log_map())
+        if self._roles["mpe"]:
+            found.update(mpe=self.mpe(), log_mpe=self.log_mpe())
+        return found
+
+    def _index(self, v: int | None) -> dict[Any, int]:
+        if v not in self._known:
+            self._known[v] = {name: index for index, name in enumerate(super()._names(v))}
+        return self._known[v]
+
+    def _names(self, v: int | None) -> Iterator[Any]:
+        return iter(self._index(v))
+
+    def _find(self, key: int | str, v: int | None = None) -> int:
+        known = self._index(v)
+        if not isinstance(key, str):
+            return super()._find(key, v)
+        if key in known:
+            return known[key]
+        if not all(isinstance(name, str) for name in known):
+            raise OptionError(f"the image has no names, so give {key!r} by its index")
+        if v is None:
+            raise unknown("variable that this image was compiled to query or observe named", key, known)
+        raise unknown(f"state of {self.names()[v]!r} named", key, known)

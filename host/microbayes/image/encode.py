@@ -1,0 +1,174 @@
+"""A whole image: its header, its sections and its checksum."""
+
+import struct
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from microbayes.errors import OptionError
+from microbayes.image.code import assemble
+from microbayes.image.summary import FACTS, Facts
+from microbayes.image.tables import Tables, encode_tables
+from microbayes.network import Network, Table
+from microbayes.options import Options
+from microbayes.plan.part import Placed
+from microbayes.program.join import join
+from microbayes.program.steps import Area, Cache, instantiations
+from microbayes.question import Question
+from microbayes.reduce import Reduced
+from ubayes import layout
+
+
+def column(entries: Sequence[int]) -> bytes:
+    """Integers of one width, after that width."""
+    width = max(1, (max(entries, default=0).bit_length() + 7) // 8)
+    return bytes([width]) + b"".join(entry.to_bytes(width, "little") for entry in entries)
+
+
+@dataclass
+class Encoder:
+    """Encodes plans for one question. What does not depend on the plan is worked out once."""
+
+    network: Network
+    question: Question
+    reduced: Reduced
+    options: Options
+
+    def __post_init__(self) -> None:
+        sizes = self.reduced.sizes
+        self.likelihoods = {
+            v: Cache(frozenset([v] if sizes[v] > 1 else []), sizes[v], Area.EVIDENCE)
+            for v in sorted(self.question.soft)
+        }
+        leaves = [leaf for problem in self.reduced.problems.values() for leaf in problem.leaves]
+        self.tables: list[Table] = [leaf.table for leaf in leaves if leaf.table]
+        self._listed = self.question.listed
+        hidden = sorted(
+            {variable for table in self.tables for variable in table.scope}.difference(self._listed)
+        )
+        self._numbers = {variable: number for number, variable in enumerate(self._listed + hidden)}
+        self._rank = [0] * len(sizes)
+        for rank, variable in enumerate(self.reduced.order):
+            self._rank[variable] = rank
+        self._encoded: dict[bool, Tables] = {}
+        self._directory = self._describe_variables()
+
+    def encoded_tables(self, smallest: bool) -> Tables:
+        if smallest not in self._encoded:
+            self._encoded[smallest] = encode_tables(self.tables, self._rank, smallest)
+        return self._encoded[smallest]
+
+    def encode(self, placed: Mapping[str, Placed], smallest: bool) -> bytes:
+        parts = {name: part for name, (part, _) in placed.items()}
+        only = Cache(frozenset(), 1, Area.RESULTS)  # stays 0: the choice of a variable with one state
+        joined = join(
+            [(part.program, layouts) for part, layouts in placed.values()],
+            [parts["sum"].total, *([only] if len(parts) > 1 else [])],
+            list(self.likelihoods.values()),
+        )
+        at, tables = joined.offsets, self.encoded_tables(smallest)
+        code = assemble(joined.program, at, tables.address, self._numbers, self._rank)
+        sections = {
+            layout.PROGRAM: code.data,
+            layout.POOL: tables.pool,
+            layout.TABLES: tables.data,
+            **self._directory,
+        }
+
+        def marginal(group: Sequence[int]) -> Cache:
+            uncertain = frozenset(variable for variable in group if self.reduced.sizes[variable] > 1)
+            return parts["sum"].marginals[uncertain] if uncertain else parts["sum"].total
+
+        question = self.question
+        if question.queries:
+            entries = [at[marginal([v])] + 1 if v in question.queries else 0 for v in self._listed]
+            sections[layout.POSTERIORS] = column(entries)
+        if question.soft:
+            entries = [at[self.likelihoods[v]] if v in question.soft else 0 for v in self._listed]
+            sections[layout.LIKELIHOODS] = column(entries)
+        if question.joint:
+            entries = [len(question.joint), at[marginal(question.joint)], marginal(question.joint).entries]
+            for v in question.joint:
+                faster = [other for other in question.joint if self._rank[other] > self._rank[v]]
+                entries += [self._numbers[v], instantiations(faster, self.reduced.sizes)]
+            sections[layout.JOINT] = column(entries)
+        for name, tag, chosen in (("mpe", layout.MPE, question.mpe), ("map", layout.MAP, question.map)):
+            if chosen:
+                entries = [
+                    at[parts[name].choices.get(v, only)] + 1 if v in chosen else 0 for v in self._listed
+                ]
+                sections[tag] = column([at[parts[name].total] + 1, *entries])
+        options = self.options
+        facts = Facts(
+            joined.program.work,
+            joined.words[Area.CELLS],
+            joined.words[Area.STACK],
+            options.place,
+            options.arch,
+        )
+        sections[FACTS] = facts.pack()
+
+        body = b"".join(struct.pack("<BI", tag, len(data)) + data for tag, data in sorted(sections.items()))
+        fields = (
+            layout.VERSION,
+            layout.HEADER_BYTES + len(body) + layout.CHECKSUM_BYTES,
+            len(self._numbers),
+            len(self._listed),
+            code.summed_loops,
+            code.kept_loops,
+            code.depth,
+            sum(joined.words.values()),
+            layout.SCALE_BIAS + self.reduced.scale,
+        )
+        return seal(layout.MAGIC + struct.pack("<9I", *fields) + body)
+
+    def _describe_variables(self) -> dict[int, bytes]:
+        variables = [self.network.variables[v] for v in self._listed]
+        names = [] if self.options.strip_names else [n for v in variables for n in (v.name, *v.states)]
+        longest = max((len(name.encode()) for name in names), default=0)
+        if longest >= 1 << 16:
+            raise OptionError(
+                f"a name has {longest:,} bytes; the limit is 65,535. --strip-names leaves names out"
+            )
+        width = 1 if longest < 256 else 2
+
+        def spell(words: Sequence[str]) -> bytes:
+            encoded = [word.encode() for word in words if names]
+            return b"".join(len(word).to_bytes(width, "little") + word for word in encoded)
+
+        domains: dict[bytes, int] = {}
+        domain_of, size = [], 0
+        for v, variable in zip(self._listed, variables, strict=True):
+            live = {state: place for place, state in enumerate(self.reduced.live[v])}
+            count = len(variable.states)
+            flags = layout.OBSERVABLE * (v in self.question.observed) | layout.HAS_DROPPED * (
+                len(live) < count
+            )
+            places = [live.get(state, 0xFFFF) for state in range(count)] if len(live) < count else []
+            record = struct.pack(f"<BH{len(places)}H", flags, count, *places) + spell(variable.states)
+            if record not in domains:
+                domains[record] = size
+                size += len(record)
+            domain_of.append(domains[record])
+        sections = {
+            layout.SIZES: column([self.reduced.sizes[variable] for variable in self._numbers]),
+            layout.DOMAIN_OF: column(domain_of),
+            layout.DOMAINS: b"".join(domains),
+        }
+        if names:
+            sections[layout.NAMES] = bytes([width]) + spell([variable.name for variable in variables])
+        if self.question.bins:
+            entries = [0] * len(self._listed)
+            for v, bins in sorted(self.question.bins.items()):
+                entries[self._numbers[v]] = len(entries)
+                entries += [
+                    len(bins),
+                    *(x for low, state in bins for x in (low + layout.READING_BIAS, state + 1)),
+                ]
+            sections[layout.THRESHOLDS] = column(entries)
+        return sections
+
+
+def seal(data: bytes) -> bytes:
+    """Append the checksum."""
+    return data + struct.pack("<I", zlib.adler32(data))

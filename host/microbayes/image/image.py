@@ -1,0 +1,90 @@
+"""A compiled image, as users hold it."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from microbayes.budget import DEFAULT_ARCH, account
+from microbayes.files import write_atomically
+from microbayes.image.summary import Summary
+from ubayes import ImageError
+
+if TYPE_CHECKING:
+    from microbayes.host.model import HostModel
+
+
+class Image:
+    """The bytes of an image, and what they say about themselves."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = bytes(data)
+        self.summary = Summary(self.data)
+        self.notes: tuple[
+            str, ...
+        ] = ()  # from the compiler: what it corrected, and what each reduction saved
+        self.constants: str | None = None  # from the compiler, if names were stripped: a module of indices
+
+    @classmethod
+    def open(cls, source: "Image | bytes | str | os.PathLike[str]") -> "Image":
+        if isinstance(source, Image):
+            return source
+        if not isinstance(source, str | os.PathLike):
+            return cls(source)
+        try:
+            return cls(Path(source).read_bytes())
+        except ImageError as error:
+            raise ImageError(f"{source}: {error}") from None
+
+    def __bytes__(self) -> bytes:
+        return self.data
+
+    def __repr__(self) -> str:
+        return f"<Image: work={self.work}, cells={self.cells}, ram_bytes={self.ram_bytes}, image_bytes={len(self.data)}>"
+
+    @property
+    def work(self) -> int:
+        """The multiply-adds of one run, in the worst case."""
+        return self.summary.facts.work
+
+    @property
+    def cells(self) -> int:
+        return self.summary.facts.cells
+
+    @property
+    def image_bytes(self) -> int:
+        return len(self.data)
+
+    @property
+    def place(self) -> str:
+        return self.summary.facts.place
+
+    @property
+    def arch(self) -> str:
+        """The processor whose code the account is for."""
+        return self.summary.facts.arch or DEFAULT_ARCH
+
+    @cached_property
+    def ram_bytes(self) -> int:
+        return sum(self.account().values())
+
+    def account(self, place: str | None = None, arch: str | None = None) -> dict[str, int]:
+        """Where each byte of RAM goes. By default, for the place and processor that it was compiled for."""
+        return account(self.summary, place or self.place, arch or self.arch)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the image, and beside it the module of index constants if there is one."""
+        write_atomically(path, self.data)
+        if self.constants is not None:
+            write_atomically(constants_path(path), self.constants.encode())
+
+    def model(self, runtime: str = "numba") -> "HostModel":
+        """Load the image into ubayes on this computer."""
+        from microbayes.host.model import load
+
+        return load(self, runtime)
+
+
+def constants_path(image: str | os.PathLike[str]) -> Path:
+    return Path(image).with_name(re.sub(r"\W", "_", Path(image).stem) + "_names.py")

@@ -1,0 +1,71 @@
+"""The frame of an image as the host reads it: header fields, sections, and the compiler's own facts."""
+
+import struct
+import zlib
+from dataclasses import dataclass
+
+from microbayes.options import ARCHES, PLACES
+from ubayes import layout
+from ubayes.model import ImageError, memory_words, sections
+
+FACTS = layout.OPTIONAL  # the section that only the host reads
+_FACTS = struct.Struct("<dIIBB")
+
+
+@dataclass(frozen=True)
+class Facts:
+    work: int
+    cells: int
+    stack: int  # words
+    place: str
+    arch: str | None
+
+    def pack(self) -> bytes:
+        arch = ARCHES.index(self.arch) + 1 if self.arch else 0
+        work = min(
+            self.work if float(min(self.work, 1e300)) == self.work else self.work + (self.work >> 50), 1e300
+        )
+        return _FACTS.pack(work, self.cells, self.stack, PLACES.index(self.place), arch)  # never rounded down
+
+
+def adler_intact(image: bytes, end: int) -> int:
+    """What `ubayes.kernel.intact` computes, at the speed of zlib."""
+    return zlib.adler32(memoryview(image)[:end]) == int.from_bytes(image[end:], "little")
+
+
+class Summary:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.found = sections(data, adler_intact)
+        self.sections: dict[int, memoryview] = {}
+        at = layout.HEADER_BYTES
+        while at < len(data) - layout.CHECKSUM_BYTES:
+            tag, length = struct.unpack_from("<BI", data, at)
+            at += layout.SECTION_HEAD + length
+            self.sections[tag] = memoryview(data)[at - length : at]
+        try:
+            work, cells, stack, place, arch = _FACTS.unpack_from(self.sections[FACTS])
+            self.facts = Facts(int(work), cells, stack, PLACES[place], (None, *ARCHES)[arch])
+        except (LookupError, ValueError, OverflowError, struct.error):
+            raise ImageError("bad image: the compiler's section is missing or damaged") from None
+
+    def field(self, at: int) -> int:
+        return int.from_bytes(self.data[at : at + 4], "little")
+
+    def column(self, tag: int) -> list[int]:
+        data = self.sections.get(tag, memoryview(b"\1"))
+        width = data[0] or 1
+        return [int.from_bytes(data[at : at + width], "little") for at in range(1, len(data), width)]
+
+    @property
+    def needs_extras(self) -> bool:
+        return any(self.found[layout.LIKELIHOODS :])
+
+    @property
+    def words(self) -> int:
+        """The size of a model's memory."""
+        return memory_words(self.data)
+
+    @property
+    def table_bytes(self) -> int:
+        return len(self.sections[layout.POOL]) + len(self.sections[layout.TABLES])

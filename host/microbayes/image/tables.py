@@ -1,0 +1,128 @@
+"""Tables as bytes: each stored once, and packed where its rows and values repeat or are zero."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microbayes.network import Table
+from ubayes.layout import BIAS, FRACTION_BITS, HIDDEN
+
+_MAX_ROW = 255
+_PACKED_HEAD = 3
+# A packed table takes about three times as long to read. Unless bytes are short, it must save this much.
+_WORTH_BYTES, _WORTH_SHARE = 128, 0.3
+
+
+@dataclass(frozen=True)
+class Tables:
+    pool: bytes
+    data: bytes
+    address: dict[Table, int]
+
+
+def to_numbers(values: NDArray) -> NDArray:
+    """float64 to the interpreter's number format, rounded to nearest."""
+    fraction, exponent = np.frexp(values)
+    words = ((exponent.astype(np.int64) + BIAS - 1) << FRACTION_BITS) + np.rint(fraction * 2 * HIDDEN).astype(
+        np.int64
+    )
+    return np.where(values > 0, words - HIDDEN, 0).astype("<u4")
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """A table cut into rows of one width. `bands` are the distinct rows, without their outer zeros."""
+
+    width: int
+    directory: NDArray
+    firsts: list[int]
+    bands: list[NDArray]
+
+    @staticmethod
+    def cut(words: NDArray, width: int) -> "_Rows":
+        whole = words.reshape(-1, width).view(f"V{4 * width}").ravel()
+        distinct, directory = np.unique(whole, return_inverse=True)
+        rows = distinct.view("<u4").reshape(-1, width)
+        nonzero = rows != 0
+        firsts = np.where(nonzero.any(axis=1), nonzero.argmax(axis=1), _MAX_ROW).tolist()
+        ends = (width - nonzero[:, ::-1].argmax(axis=1)).tolist()
+        return _Rows(
+            width, directory, firsts, [row[a:b] for row, a, b in zip(rows, firsts, ends, strict=True)]
+        )
+
+    def shape(self, entry: int) -> tuple[float, int, int]:
+        """The least (bytes, directory width, scale), with entries of this many bytes."""
+        lengths = np.array([2 + entry * len(band) for band in self.bands])
+        best = (math.inf, 0, 0)
+        for width in (1, 2):
+            if len(lengths) <= 256**width:
+                for scale in range(max(1, int(lengths[:-1].sum()) // 256**width), 256):
+                    units = -(-lengths[:-1] // scale)
+                    if units.sum() < 256**width:
+                        size = (
+                            _PACKED_HEAD
+                            + width * len(self.directory)
+                            + scale * int(units.sum())
+                            + int(lengths[-1])
+                        )
+                        best = min(best, (size, width, scale))
+                        break
+        return best
+
+    def pack(self, entry: int, pool: dict[int, int]) -> tuple[bytes, int]:
+        """The bytes, and where among them the table's address points."""
+        _, width, scale = self.shape(entry)
+        records, starts = bytearray(), []
+        for first, band in zip(self.firsts, self.bands, strict=True):
+            records += bytes(-len(records) % scale)
+            starts.append(len(records) // scale)
+            entries = band if entry == 4 else np.array([pool[word] for word in band.tolist()], f"<u{entry}")
+            records += bytes([first, max(len(band) - 1, 0)]) + entries.tobytes()
+        directory = np.array(starts, f"<u{width}")[self.directory[::-1]].tobytes()
+        return directory + bytes([entry << 2 | width, self.width - 1, scale]) + records, len(directory)
+
+
+def encode_tables(tables: Iterable[Table], rank: Sequence[int], smallest: bool) -> Tables:
+    """Each table is laid out with its variables in order of `rank`, the highest changing fastest."""
+    users: dict[bytes, list[Table]] = {}
+    cuts: dict[bytes, list[_Rows]] = {}
+    for table in tables:
+        words = to_numbers(table.values.transpose(np.argsort([rank[variable] for variable in table.scope])))
+        key = words.tobytes()
+        if key not in users:
+            widths = [width for width in np.cumprod(words.shape[::-1]).tolist() if width <= _MAX_ROW][:3]
+            worth = smallest or len(key) > _WORTH_BYTES
+            cuts[key] = [_Rows.cut(np.frombuffer(key, "<u4"), width) for width in widths if worth]
+        users.setdefault(key, []).append(table)
+
+    distinct = {key: np.unique(np.frombuffer(key, "<u4")).tolist() for key in users}
+    sharers = Counter(word for key in users if cuts[key] for word in distinct[key])
+    pool: dict[int, int] = {}
+    blobs = []
+    # The tables that use the fewest values most often get the one-byte places in the pool.
+    for key in sorted(users, key=lambda key: sum(1 / max(sharers[w], 1) for w in distinct[key]) / len(key)):
+        new = [word for word in distinct[key] if word not in pool]
+        top = len(pool) + len(new) if new else max(pool[word] for word in distinct[key]) + 1
+        price = sum(4 / max(sharers[word], 1) for word in new)
+        entries = [(4, 0.0)] + [(entry, price) for entry in (2, 1) if top <= 256**entry]
+        dense = 1 + len(key)
+        ways = [(rows.shape(entry)[0] + extra, entry, rows) for rows in cuts[key] for entry, extra in entries]
+        size, entry, rows = min(ways, key=lambda way: way[0], default=(dense, 0, None))
+        if rows is None or dense - size <= (0 if smallest else max(_WORTH_BYTES, _WORTH_SHARE * dense)):
+            blobs.append((b"\0" + key, 0, key))
+            continue
+        if entry < 4:
+            pool.update({word: index for index, word in enumerate(new, len(pool))})
+        blobs.append((*rows.pack(entry, pool), key))
+
+    data, address = bytearray(1), {}  # the address 0 stands for the constant 1
+    for blob, head, key in sorted(
+        blobs, key=lambda found: len(found[0])
+    ):  # low addresses are written shorter
+        address.update(dict.fromkeys(users[key], len(data) + head))
+        data += blob
+    return Tables(np.array(list(pool), "<u4").tobytes(), bytes(data), address)

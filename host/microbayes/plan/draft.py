@@ -1,0 +1,114 @@
+"""A plan in the arrays that the annealer works on. Drafts are plain values, so any executor can take them."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microbayes.dtree.tree import Dtree, Variables
+from microbayes.plan import anneal as core
+from microbayes.plan.tasks import Plan
+from microbayes.reduce.problem import Problem
+
+# What storing a sum, and starting a product, add to the objective, in multiply-adds. On the interpreter
+# they cost about twice this; the lower weights keep `work` itself near its least.
+PER_OUTPUT, PER_PRODUCT = 0.2, 3.0
+
+
+class Schedule(NamedTuple):
+    """How one run of the annealer goes. Temperatures are relative to the cost of the nodes that move."""
+
+    hot: float
+    cold: float
+    price: float  # of overshooting the budget by a factor of e, at first, relative to the whole cost
+    price_growth: float = 60.0  # the log of how far the price could rise over the run
+    floor: float = 0.1  # the share of the average node's cost that warms even the cheapest
+    reshaping: float = 0.65  # the share of moves that change the tree
+
+
+@dataclass(frozen=True)
+class Draft:
+    joins: NDArray  # left, right and the wants of each internal node, in any order but for the root, last
+    priority: NDArray
+    cost: float = math.inf  # inf if it does not fit its budget
+    cells: float = math.inf
+
+
+class Shape:
+    """All of a problem that the annealer needs."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.scopes, self.kept, self.sizes = problem.scopes, problem.kept, problem.sizes
+        occurs = Counter(variable for scope in (*self.scopes, self.kept) for variable in scope)
+        self._variables = np.zeros((len(self.sizes), core.PLACE + 1))
+        self._variables[:, core.SIZE] = self.sizes
+        self._variables[list(occurs), core.OCCURS] = list(occurs.values())
+        self._variables[list(problem.maximised), core.MAXIMISED] = 1
+        self._counts = np.array([len(scope) for scope in self.scopes])
+        self._cells = np.array(
+            [
+                (leaf * core.ROW + core.CONTEXT + 3 * place, variable)
+                for leaf, scope in enumerate(self.scopes)
+                for place, variable in enumerate(sorted(scope))
+            ],
+            np.int64,
+        ).reshape(-1, 2)
+
+    def draft(
+        self, tree: Dtree, seed: int, fixed: Mapping[int, Variables] = {}, first: list[int] = []
+    ) -> Draft:  # noqa: B006
+        """A draft in which each node wants what is `fixed` for it, and the variables `first` loop outermost."""
+        joins = np.zeros((len(tree.joins), 3), np.int64)
+        joins[:, :2] = tree.joins
+        for node, variables in fixed.items():
+            context = sorted(tree.context[node])[: core.WIDTH]
+            joins[node - len(self.scopes), 2] = sum(1 << k for k, v in enumerate(context) if v in variables)
+        priority = np.random.default_rng(seed).random(len(self.sizes))
+        priority[first] = np.linspace(3, 1, len(first))
+        return Draft(joins, priority)
+
+    def _run(
+        self, draft: Draft, budget: float, steps: int, schedule: Schedule, seed: int
+    ) -> tuple[Draft, NDArray]:
+        rows = np.zeros((2 * len(self.scopes) - 1, core.ROW))
+        rows[: len(self.scopes), core.COUNT] = self._counts
+        rows.ravel()[self._cells[:, 0]] = self._cells[:, 1]
+        rows.ravel()[self._cells[:, 0] + 1] = 1
+        state = np.zeros(core.STATE_SIZE)
+        state[[core.BUDGET, core.PER_OUTPUT, core.PER_PRODUCT]] = budget, PER_OUTPUT, PER_PRODUCT
+        state[core.RANDOM] = np.random.default_rng(seed).integers(1 << 48)
+        joins, priority = draft.joins.copy(), draft.priority.copy()
+        cost = core.anneal(
+            rows.ravel(), self._variables.copy(), joins, priority, state, steps, np.array(schedule)
+        )
+        return Draft(joins, priority, cost, rows[-1, core.PEAKS] if cost < math.inf else math.inf), rows
+
+    def measure(self, draft: Draft) -> tuple[Draft, NDArray]:
+        return self._run(draft, math.inf, 0, Schedule(1.0, 1.0, 1.0), 0)
+
+    def improve(self, draft: Draft, budget: float, steps: int, schedule: Schedule, seed: int) -> Draft:
+        draft, _ = self._run(draft, budget, steps, schedule, seed)
+        return self.measure(draft)[0] if draft.cost < math.inf else draft
+
+    def plan(self, draft: Draft) -> Plan:
+        draft, rows = self.measure(draft)
+        leaves = len(self.scopes)
+        children = draft.joins[:, :2].tolist()
+        order, stack = [], [len(rows) - 1]
+        while stack:
+            order.append(stack.pop())
+            stack += [child for child in children[order[-1] - leaves] if child >= leaves]
+        order = [*range(leaves), *reversed(order)]
+        number = {node: index for index, node in enumerate(order)}
+        joins = [
+            (number[left], number[right])
+            for left, right in (children[node - leaves] for node in order[leaves:])
+        ]
+        depths, scopes = (rows[order, field].astype(int).tolist() for field in (core.DEPTH, core.SCOPE))
+        loops = rows[order, core.NEST : core.NEST + max(depths)].astype(int).tolist()
+        nest = [tuple(row[:depth]) for row, depth in zip(loops, depths, strict=True)]
+        return Plan(Dtree(self.scopes, joins, self.kept), nest, scopes, rows[:, core.WORK].sum(), draft.cells)

@@ -1,0 +1,142 @@
+"""The default planner: scoped and primed caches in one arena."""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from microbayes.dtree.tree import Dtree
+from microbayes.plan.backward import all_marginals
+from microbayes.plan.checkpoints import Allowance, DoesNotFit
+from microbayes.plan.draft import Draft
+from microbayes.plan.explain import best_assignment
+from microbayes.plan.forward import one_pass, pass_for_each_state, remembering
+from microbayes.plan.part import Part, Placed
+from microbayes.plan.search import Ladder, Search, rung_below
+from microbayes.plan.tasks import Tasks
+from microbayes.program.arena import lay_out
+from microbayes.program.steps import Area, Cache
+from microbayes.reduce.problem import Problem
+
+_MAX_RECOMPUTING = 24  # how often each node may be written out, on average
+_SHARES = (0.7, 1.0, 0.4)
+
+
+class ScopedPlanner:
+    def __init__(self, problem: Problem, likelihoods: Mapping[int, Cache], search: Search) -> None:
+        self.problem, self.likelihoods, self.ladder = problem, likelihoods, Ladder(problem, search)
+        self._tasks: dict[int, tuple[Draft, Tasks]] = {}
+
+    def tasks(self, draft: Draft) -> Tasks:
+        if id(draft) not in self._tasks:
+            self._tasks[id(draft)] = (
+                draft,
+                Tasks(self.problem, self.ladder.shape.plan(draft), self.likelihoods),
+            )
+        return self._tasks[id(draft)][1]
+
+    def best_tree(self) -> Dtree:
+        ladder = self.ladder
+        return (
+            self.tasks(ladder.ample[0]).tree if ladder.ample else min(ladder.greedy_trees, key=Dtree.widths)
+        )
+
+    def best(self, cells: float, polish: bool) -> Placed | None:
+        """The least work within `cells`. Without `polish`, only the ladder's own rungs are tried."""
+        if not self.ladder.ample:
+            return None
+        if self.problem.groups or self.problem.maximised:
+            return self._best_both_ways(cells, polish)
+        for draft in self._drafts(cells, polish):
+            if placed := _fit(one_pass(self.tasks(draft)), cells):
+                return placed
+        return None
+
+    def _drafts(self, cells: float, polish: bool) -> Iterator[Draft]:
+        """Plans for ever fewer cells: gaps in the arena can spoil one whose peak just fits."""
+        ladder = self.ladder
+        if cells >= ladder.ample[0].cells:
+            yield ladder.ample[0]
+        limit = int(min(cells, ladder.ample[0].cells))
+        for share in (1.0, 0.93, 0.8) if polish else ():
+            if draft := ladder.exactly(int(limit * share)):
+                yield draft
+        yield from self._rungs(limit)
+
+    def _rungs(self, cells: int) -> Iterator[Draft]:
+        cells = rung_below(cells)
+        while drafts := self.ladder.rung(cells):
+            yield drafts[0]
+            if drafts[0].cells == 0:
+                return
+            cells = rung_below(int(drafts[0].cells) - 1)
+
+    def _best_both_ways(self, cells: float, polish: bool) -> Placed | None:
+        """A pass back down needs room too, so the best plan to go up by is one for fewer cells."""
+        ample = self.ladder.ample[0]
+        best = self._both_ways(ample, cells, None) if cells >= ample.cells else None
+        if cells == math.inf:
+            return best
+        enough = 1.1 * self._both_ways_ample
+        chosen = None
+        for draft in self._rungs(int(min(cells, ample.cells) * 0.75)):
+            floor = self._both_ways_ample * draft.cost / ample.cost
+            if best and best[0].program.work <= max(enough, floor):
+                break
+            if (found := self._both_ways(draft, cells, best)) is not best:
+                best, chosen = found, draft
+            if floor > self.ladder.search.max_work:
+                break
+        if polish and chosen and best and best[0].program.work > 1.3 * enough:
+            if draft_between := self.ladder.exactly(int(chosen.cells * 1.4)):
+                best = self._both_ways(draft_between, cells, best)
+        one_each = len(self.problem.groups) * ample.cost
+        if self.problem.groups and (not best or best[0].program.work > one_each):
+            for draft in self._drafts(cells, polish):
+                if placed := _fit(pass_for_each_state(self.tasks(draft)), cells):
+                    return placed if not best or placed[0].program.work < best[0].program.work else best
+        return best
+
+    @cached_property
+    def _both_ways_ample(self) -> int:
+        return self._lower(self.tasks(self.ladder.ample[0]), math.inf, 1.0).program.work
+
+    def _lower(self, tasks: Tasks, limit: float, share: float) -> Part:
+        allowance = Allowance(_MAX_RECOMPUTING * len(self.problem.leaves))
+        return (best_assignment if self.problem.maximised else all_marginals)(tasks, limit, share, allowance)
+
+    def _both_ways(self, draft: Draft, cells: float, best: Placed | None) -> Placed | None:
+        """`best`, or what this draft gives if that is less work."""
+        tasks = self.tasks(draft)
+        for share in _SHARES if any(tasks.nest) else _SHARES[:1]:
+            limit = cells
+            for _ in range(4):
+                try:
+                    part = self._lower(tasks, limit, share)
+                except DoesNotFit:
+                    break
+                if best and part.program.work >= best[0].program.work:
+                    break
+                layouts = lay_out(part.program, cells)
+                if layouts[Area.CELLS].words <= cells:
+                    best = part, layouts
+                    break
+                limit = math.floor(limit * min(0.97, cells / layouts[Area.CELLS].words))
+        return best
+
+    def remembering(self, cells: float) -> Placed | None:
+        """The ample plan, keeping as many caches between runs as `cells` has room for."""
+        if self.problem.groups or self.problem.maximised or not self.ladder.ample:
+            return None
+        tasks = self.tasks(self.ladder.ample[0])
+        room, largest = cells - self.ladder.ample[0].cells, 0
+        for size in sorted(tasks.cells.values()) if sum(tasks.cells.values()) > cells else ():
+            room -= size
+            if room < 0:
+                return _fit(remembering(tasks, size - 1), cells) if largest else None
+            largest = size
+        return _fit(remembering(tasks, max(tasks.cells.values())), cells)
+
+
+def _fit(part: Part, cells: float) -> Placed | None:
+    layouts = lay_out(part.program, cells)
+    return (part, layouts) if layouts[Area.CELLS].words <= cells else None

@@ -1,0 +1,162 @@
+"""The search for a dtree and its scopes together: the best plan with ample memory, then budget by budget.
+
+Each rung of the ladder halves the budget and starts from the rung above. Searches are bounded by steps
+and seeded by their rung, so a plan depends on neither the clock, the cores nor the order of requests.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from microbayes.dtree.orders import MoralGraph
+from microbayes.dtree.tree import Dtree
+from microbayes.plan.draft import Draft, Schedule, Shape
+from microbayes.plan.starts import dissected, greedy_tree, rerooted
+from microbayes.reduce.problem import Problem
+
+_SHAPING = Schedule(0.6, 0.02, 1.0, floor=0.03)
+_GENTLE = Schedule(0.05, 0.003, 0.3)
+_BOLD = (
+    Schedule(0.3, 0.02, 0.1),
+    Schedule(1.0, 0.03, 0.5, 100.0),
+    Schedule(0.5, 0.02, 1.0, floor=1.0),
+    Schedule(1.5, 0.05, 0.1),
+)
+_FORCING = Schedule(0.3, 0.02, 30.0, 200.0, reshaping=0.3)
+_SURVIVORS = 3
+_CLOSE_ENOUGH = 1.02
+
+
+@dataclass(frozen=True)
+class Search:
+    seed: int
+    effort: float
+    executor: Executor
+    report: Callable[[str], None]
+    max_work: float = math.inf
+
+
+class Ladder:
+    def __init__(self, problem: Problem, search: Search) -> None:
+        self.problem, self.search, self.shape = problem, search, Shape(problem)
+        self._rungs: dict[int, list[Draft]] = {}
+        self._exact: dict[int, Draft | None] = {}
+
+    def _steps(self, cost: float) -> int:
+        """Steps for one stage: linear in the network's size, and few if the plan is cheap anyway."""
+        nodes = len(self.problem.leaves)
+        return int(self.search.effort * min(2_400_000 + 1200 * nodes, 1500 * nodes + 12 * cost))
+
+    def _improve(
+        self, jobs: Sequence[tuple[Draft, Schedule]], budget: float, steps: int, stage: int
+    ) -> list[Draft]:
+        """Share `steps` among the jobs. Returns the results that fit, best first."""
+        entropy = [self.search.seed, stage, 0 if budget == math.inf else int(budget) + 1]
+        seeds = np.random.SeedSequence(entropy).generate_state(len(jobs)).tolist()
+        futures = [
+            self.search.executor.submit(
+                self.shape.improve, draft, budget, steps // len(jobs) + 1, schedule, seed
+            )
+            for (draft, schedule), seed in zip(jobs, seeds, strict=True)
+        ]
+        return _best_first([future.result() for future in futures])
+
+    @cached_property
+    def greedy_trees(self) -> list[Dtree]:
+        problem = self.problem
+        graph = MoralGraph([*problem.scopes, problem.kept], problem.sizes)
+        count = 6 if len(problem.leaves) > 2000 else 12
+        seeds = range(1000 * self.search.seed, 1000 * self.search.seed + count)
+        return [
+            greedy_tree(graph, problem.scopes, problem.sizes, problem.kept, problem.maximised, s)
+            for s in seeds
+        ]
+
+    @cached_property
+    def ample(self) -> list[Draft]:
+        """The best plans with every cache kept, or none if every tree is too wide to plan."""
+        self.search.report("shaping the dtree")
+        shape = self.shape
+        drafts = _best_first(
+            [shape.measure(shape.draft(tree, k))[0] for k, tree in enumerate(self.greedy_trees)]
+        )
+        if not drafts:
+            return []
+        steps = self._steps(drafts[0].cost)
+        for stage, (count, share) in enumerate(((12, 1.0), (6, 1.5), (2, 1.0))):
+            if stage and drafts[0].cost > 100 * self.search.max_work:  # out of reach: say so soon
+                break
+            jobs = [(drafts[k % len(drafts)], _SHAPING) for k in range(count)]
+            drafts = self._improve(jobs, math.inf, int(steps * share), stage)
+        return drafts
+
+    def rung(self, cells: int) -> list[Draft]:
+        """The best few plans within `cells`, which is 0 or a power of two."""
+        if cells not in self._rungs:
+            if not self.ample or cells >= self.ample[0].cells:
+                return [draft for draft in self.ample if draft.cells <= cells]
+            self._rungs[cells] = self._descend(self.rung(max(2 * cells, 1)), cells)[:_SURVIVORS]
+        return self._rungs[cells]
+
+    def exactly(self, cells: int) -> Draft | None:
+        """The best plan within `cells`, from the rungs above and below it."""
+        if self.ample and cells >= self.ample[0].cells:
+            return self.ample[0]
+        if cells not in self._exact:
+            lower = rung_below(cells)
+            found = self.rung(lower)
+            if not found or found[0].cost > _CLOSE_ENOUGH * self.ample[0].cost:
+                # Plans for less memory have been searched for longer, and often hold the better tree.
+                starts = [*found[:1], *self.rung(max(2 * lower, 1) if lower < cells else lower // 2)[:1]]
+                found = _best_first([*found, *self._anneal(starts, cells, 10)])
+            self._exact[cells] = found[0] if found else None
+        return self._exact[cells]
+
+    def _descend(self, above: list[Draft], cells: int) -> list[Draft]:
+        if not above or above[0].cost > 100 * self.search.max_work:
+            return []
+        if above[0].cells <= cells:
+            return [draft for draft in above if draft.cells <= cells]
+        self.search.report(f"planning for {cells:,} cells")
+        problem, shape, cost = self.problem, self.shape, above[0].cost
+        movable = not problem.maximised  # the large moves would mix sums and maxima
+        starts = list(above)
+        if movable and cost < 1.5 * self.ample[0].cost:
+            starts.insert(0, shape.draft(rerooted(shape.plan(above[0]).tree, problem.sizes, cells), cells))
+        found = self._improve([(above[0], _GENTLE), (starts[0], _GENTLE)], cells, self._steps(cost) // 8, 3)
+        if not found or found[0].cost > _CLOSE_ENOUGH * cost:
+            found = _best_first([*found, *self._anneal(starts, cells, 4)])
+        if movable and (not found or found[0].cost > 3 * cost):
+            seeds = range(1000 * self.search.seed, 1000 * self.search.seed + 2)
+            cuts = [dissected(problem.scopes, problem.sizes, problem.kept, cells, seed) for seed in seeds]
+            jobs = [(shape.draft(tree, 0, fixed, first), _BOLD[2]) for tree, fixed, first in cuts]
+            found = _best_first([*found, *self._improve(jobs, cells, self._steps(cost) // 2, 6)])
+        return found or self._improve([(above[0], _FORCING)] * 2, cells, self._steps(cost), 7)
+
+    def _anneal(self, starts: Sequence[Draft], cells: int, stage: int) -> list[Draft]:
+        """Many short runs on a small network and a few long ones on a large; then more of the best."""
+        if not starts:
+            return []
+        self.search.report(f"planning for {cells:,} cells")
+        steps = self._steps(starts[-1].cost)
+        count = 2 * min(max(steps // (8000 * len(self.problem.leaves)), 2), 6)
+        jobs = [(starts[k % len(starts)], _BOLD[k % len(_BOLD)]) for k in range(count)]
+        found = self._improve(jobs, cells, steps, stage)
+        if not found:
+            return []
+        jobs = [(found[0], _GENTLE), (found[0], _BOLD[0]._replace(hot=0.15, price=1.0))]
+        return _best_first([*self._improve(jobs, cells, steps // 3, stage + 1)[:1], *found[1:]])
+
+
+def rung_below(cells: int) -> int:
+    return 1 << cells.bit_length() >> 1
+
+
+def _best_first(drafts: Sequence[Draft]) -> list[Draft]:
+    return sorted(
+        (draft for draft in drafts if draft.cost < math.inf), key=lambda draft: (draft.cost, draft.cells)
+    )

@@ -1,0 +1,1 @@
+"""Programs: what the interpreter runs, before it is bytes."""

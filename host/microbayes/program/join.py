@@ -1,0 +1,51 @@
+"""The parts of an image, joined into one program with one arena."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from microbayes.program.arena import Layout
+from microbayes.program.steps import Area, Cache, Forget, Program, Step, Zero, caches_of
+from microbayes.program.verify import check_overlaps
+
+
+@dataclass(frozen=True)
+class Joined:
+    program: Program
+    offsets: dict[Cache, int]
+    words: dict[Area, int]
+
+
+def join(
+    parts: Sequence[tuple[Program, Mapping[Area, Layout]]],
+    first: Sequence[Cache],
+    likelihoods: Sequence[Cache],
+) -> Joined:
+    """The parts run in turn, so they share the stack and the cells. `first` are results that must lead."""
+    named = [cache for program, _ in parts for step in program.steps() for cache in caches_of(step)]
+    offsets: dict[Cache, int] = {}
+    words = dict.fromkeys(Area, 0)
+    for area in Area:
+        base = sum(words.values())
+        for cache in dict.fromkeys((*first, *likelihoods, *named)) if area <= Area.EVIDENCE else ():
+            if cache.area is area:
+                words[area] += cache in likelihoods  # a word for their scale goes before them
+                offsets[cache] = base + words[area]
+                words[area] += cache.words
+        for _, layouts in parts if area > Area.EVIDENCE else ():
+            offsets.update({cache: base + offset for cache, offset in layouts[area].offsets.items()})
+            words[area] = max(words[area], layouts[area].words)
+    for program, layouts in parts:
+        own = {cache for layout in layouts.values() for cache in layout.offsets}
+        check_overlaps(program, {c: at for c, at in offsets.items() if c in own or c.area <= Area.EVIDENCE})
+
+    results = Cache(frozenset(), words[Area.RESULTS], Area.RESULTS)
+    offsets[results] = 0
+    body: list[Step] = [Zero(results)]
+    for program, _ in parts:
+        body += [Forget(), *(step for step in program.body if not _zeroes_result(step))]
+    routines = [routine for program, _ in parts for routine in program.routines]
+    return Joined(Program(body, sum(program.work for program, _ in parts), routines), offsets, words)
+
+
+def _zeroes_result(step: Step) -> bool:
+    return isinstance(step, Zero) and step.cache.area is Area.RESULTS

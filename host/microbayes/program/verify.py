@@ -1,0 +1,100 @@
+"""A check of arena offsets that shares nothing with the planner or with `arena.lifetimes`.
+
+It plays the program through, noting which cache last wrote each part of the arena.
+"""
+
+import bisect
+from collections.abc import Mapping, Sequence
+
+from microbayes.program.steps import (
+    Area,
+    Cache,
+    Call,
+    Choose,
+    Keep,
+    Loop,
+    Product,
+    Program,
+    Routine,
+    Step,
+    Zero,
+)
+
+
+class Overlap(AssertionError):
+    """A cache is read after another has written over it: a fault in the compiler."""
+
+
+def check_overlaps(program: Program, offsets: Mapping[Cache, int]) -> None:
+    _Player(program, offsets).play(program.body)
+
+
+def _is_permanent(cache: Cache) -> bool:
+    return cache.lasting or cache.area <= Area.EVIDENCE
+
+
+class _Player:
+    def __init__(self, program: Program, offsets: Mapping[Cache, int]) -> None:
+        self.offsets = offsets
+        self.starts: list[int] = []
+        self.intact: list[Cache] = []  # by offset; never two that overlap
+        self.made = {cache for cache in offsets if _is_permanent(cache)}
+        self.touched: dict[Routine, set[Cache]] = {}
+        for cache in self.made:
+            self.write(cache)
+        for routine in reversed(program.routines):
+            self.touched[routine] = set()
+            self.play(routine.body, self.touched[routine])
+
+    def read(self, cache: Cache) -> None:
+        at = bisect.bisect_left(self.starts, self.offsets[cache])
+        if at == len(self.starts) or self.intact[at] is not cache:
+            raise Overlap(
+                f"the {cache.words} words at {self.offsets[cache]} are read after being written over"
+            )
+
+    def write(self, cache: Cache) -> None:
+        start = self.offsets[cache]
+        first, last = (bisect.bisect_left(self.starts, edge) for edge in (start, start + cache.words))
+        if first and self.starts[first - 1] + self.intact[first - 1].words > start:
+            first -= 1
+        for other in self.intact[first:last]:
+            if other is not cache and _is_permanent(other):
+                raise Overlap(f"the lasting {other.words} words at {self.offsets[other]} are written over")
+        self.starts[first:last], self.intact[first:last] = [start], [cache]
+
+    def play(self, body: Sequence[Step], born: set[Cache] | None = None) -> set[Cache]:
+        """Returns the caches that the steps use and did not make. Those that they make go in `born`."""
+        born = set() if born is None else born
+        inherited: set[Cache] = set()
+        for step in body:
+            reads: list[object] = []
+            made = None
+            match step:
+                case Zero():
+                    made = step.cache
+                case Product():
+                    reads, made = [step.left, step.right], step.out
+                    if step.out in self.made:  # it fills a part, or adds to what is there
+                        reads, made = [*reads, step.out], None
+                case Choose():
+                    reads = [step.scores]
+                case Call():
+                    for cache in self.touched[step.routine]:
+                        self.write(cache)
+                    born |= self.touched[step.routine]
+                case Loop() | Keep():
+                    inner: set[Cache] = set()
+                    reads = list(self.play(step.body, inner))  # the next turn needs them too
+                    born |= inner
+            if made is not None:
+                self.write(made)
+                self.made.add(made)
+                if not _is_permanent(made):
+                    born.add(made)
+            for operand in reads:
+                if isinstance(operand, Cache):
+                    self.read(operand)
+                    if operand not in born:
+                        inherited.add(operand)
+        return inherited

@@ -1,0 +1,106 @@
+"""One sum, or maximum, over a product of tables: what a planner plans."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from microbayes.network import Table
+from microbayes.reduce.fold import is_ones, multiply
+
+_MAX_ABSORBING_RATIO = 16  # a changed table is no longer shared, so only a small one takes in another
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """A table; or the likelihoods of a `soft` variable; or, with neither, the constant 1."""
+
+    variables: frozenset[int]  # those that it shares with other leaves
+    table: Table | None = None
+    own: int | None = None  # a variable of this table alone, over which the table sums, or peaks, to 1
+    soft: int | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    sizes: Sequence[int]
+    leaves: list[Leaf]  # at least two
+    groups: list[frozenset[int]]  # the sets of variables whose marginals are wanted
+    kept: frozenset[int]  # a single group, wanted as the root's own value instead
+    maximised: frozenset[int]
+
+    @property
+    def scopes(self) -> list[frozenset[int]]:
+        return [leaf.variables for leaf in self.leaves]
+
+
+def pose(
+    tables: Sequence[Table],
+    sizes: Sequence[int],
+    soft: frozenset[int],
+    queries: frozenset[int] = frozenset(),
+    joint: Sequence[int] = (),
+    maximised: frozenset[int] = frozenset(),
+) -> Problem:
+    maximised = frozenset(variable for variable in maximised if sizes[variable] > 1)
+    together = frozenset(variable for variable in joint if sizes[variable] > 1)
+    groups = [frozenset([variable]) for variable in sorted(queries) if sizes[variable] > 1]
+    if together and together not in groups:
+        groups.append(together)
+    kept = groups.pop() if len(groups) == 1 else frozenset()
+    leaves = [Leaf(frozenset([v] if sizes[v] > 1 else []), soft=v) for v in sorted(soft)]
+    if len(together) > 1 and not kept:
+        leaves.append(Leaf(together))
+    occurs = Counter(variable for scope in (*(t.scope for t in tables), *(f.variables for f in leaves), kept) for variable in scope)  # fmt: skip
+
+    plain: list[Table] = []
+    for table in tables:
+        alone = [variable for variable in table.scope if occurs[variable] == 1]
+        alone = [v for v in alone if v not in maximised or maximised.issuperset(table.scope)]
+        if not alone:
+            plain.append(table)
+            continue
+        own = max(reversed(alone), key=sizes.__getitem__)
+        axis = table.scope.index(own)
+        rest = tuple(variable for variable in table.scope if variable != own)
+        totals = (np.max if own in maximised else np.sum)(table.values, axis=axis, keepdims=True)
+        if not is_ones(totals):
+            plain.append(Table(rest, totals.squeeze(axis)))
+            table = Table(table.scope, table.values / np.where(totals > 0, totals, 1.0))
+        leaves.append(Leaf(frozenset(rest), table, own))
+    made = {id(table) for table in plain} - {id(table) for table in tables}
+    leaves += [Leaf(frozenset(table.scope), table) for table in _absorb(plain, made)]
+
+    # Only a cutset sums a variable out, and that takes two leaves. A maximum must wait for the sums.
+    occurs = Counter(variable for scope in (*(leaf.variables for leaf in leaves), kept) for variable in scope)
+    waiting = maximised.difference(*(leaf.variables for leaf in leaves if leaf.variables <= maximised))
+    leaves += [Leaf(frozenset([v])) for v in sorted(occurs) if occurs[v] == 1 or v in waiting]
+    leaves += [Leaf(frozenset()) for _ in range(2 - len(leaves))]
+    return Problem(sizes, leaves, groups, kept, maximised)
+
+
+def _absorb(tables: list[Table], loose: set[int]) -> list[Table]:
+    """Multiply constants, and the tables whose ids are `loose`, into small tables that cover them."""
+    result = [table for table in tables if table.scope and id(table) not in loose]
+    holders: dict[int | None, list[int]] = defaultdict(list)
+
+    def note(index: int) -> None:
+        for variable in (None, *result[index].scope):
+            holders[variable].append(index)
+
+    for index in range(len(result)):
+        note(index)
+    for table in sorted((t for t in tables if not t.scope or id(t) in loose), key=lambda t: -t.values.size):
+        if is_ones(table.values):
+            continue
+        near = min((holders[variable] for variable in table.scope), key=len, default=holders[None])
+        covering = [index for index in near if set(table.scope) <= set(result[index].scope)]
+        host = min(covering, key=lambda index: result[index].values.size, default=None)
+        small = host is not None and result[host].values.size <= _MAX_ABSORBING_RATIO * table.values.size
+        if host is not None and small and (product := multiply([result[host], table])):
+            result[host] = product
+        else:
+            result.append(table)
+            note(len(result) - 1)
+    return result
