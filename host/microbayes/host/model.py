@@ -4,12 +4,16 @@ import os
 import sys
 from array import array
 from collections.abc import Iterator
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from microbayes.errors import OptionError, unknown
 from microbayes.image.image import Image
 from ubayes import ImpossibleEvidence, kernel, layout
 from ubayes.extras import FullModel
+
+if TYPE_CHECKING:
+    from microbayes.host.results import Posteriors
 
 RUNTIMES = ("auto", "cpython", "numba")
 # Plain CPython does about this much work in the time that importing Numba takes.
@@ -60,8 +64,32 @@ class HostModel(FullModel):
         return self._roles
 
     def posteriors(self) -> dict[Any, dict[Any, float]]:
-        names = self.names()
-        return {names[v]: self.posterior(v) for v in self._roles["query"]}
+        """The posterior of every queried variable."""
+        if self.runtime != "numba":  # NumPy is not worth importing
+            return {name: self.posterior(v) for name, v in self._index(None).items() if v in self._queried}
+        self._result(0)
+        values = iter(self._reader.read(self._arena).tolist())
+        return {name: dict(zip(states, values, strict=False)) for name, states in self._labels}
+
+    @cached_property
+    def _queried(self) -> set[int]:
+        return set(self._roles["query"])
+
+    @cached_property
+    def _labels(self) -> list[tuple[Any, list[Any]]]:
+        return [(name, self.names(v)) for name, v in self._index(None).items() if v in self._queried]
+
+    @cached_property
+    def _reader(self) -> "Posteriors":
+        from microbayes.host.results import Posteriors
+
+        return Posteriors(self)
+
+    @cached_property
+    def _arena(self) -> Any:
+        import numpy as np
+
+        return np.frombuffer(self._m, np.int32)[self._m[layout.ARENA_AT] :]
 
     def answers(self) -> dict[str, Any]:
         """All that the image was compiled to answer, as `query --json` prints it."""

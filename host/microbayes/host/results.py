@@ -1,0 +1,37 @@
+"""All posteriors at once, read from the arena with NumPy."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ubayes import layout
+
+if TYPE_CHECKING:
+    from microbayes.host.model import HostModel
+
+
+class Posteriors:
+    """`Model.posterior` for every queried variable, side by side, and for many cases."""
+
+    def __init__(self, model: "HostModel") -> None:
+        self.variables = model.roles()["query"]
+        counts = [model._count(v) for v in self.variables]
+        live = np.array([model._live(v, s) for v, n in zip(self.variables, counts, strict=True) for s in range(n)], int)
+        first = np.repeat(np.array([model._cells(v) for v in self.variables], int), counts)
+        self._addresses = first + np.maximum(live, 0)
+        self._possible = (live >= 0).astype(np.int32)
+        self._counts = np.array(counts, int)
+        self.starts = np.cumsum(self._counts) - self._counts  # each variable's first column
+        self.words = int(self._addresses.max(initial=0)) + 1  # how much of the arena is read
+
+    def read(self, words: NDArray) -> NDArray:
+        """From the start of the arena, (..., words), to probabilities, (..., states). NaN if Pr(e) is 0."""
+        found = words.take(self._addresses, axis=-1) * self._possible
+        if not self.variables:
+            return found.astype(np.float64)
+        shifts = (found >> layout.FRACTION_BITS) - (words[..., :1] >> layout.FRACTION_BITS)
+        values = np.ldexp(((found & layout.FRACTION | layout.HIDDEN) * (found > 0)).astype(np.float64), shifts)
+        totals = np.add.reduceat(values, self.starts, axis=-1)
+        totals[totals == 0] = np.nan
+        return np.maximum(values / totals.repeat(self._counts, axis=-1), (found > 0) * 3e-308)
