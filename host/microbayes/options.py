@@ -14,7 +14,19 @@ from microbayes.errors import OptionError, unknown
 PLACES = ("ram", "romfs", "frozen")
 METHODS = ("best", "paper")
 EFFORTS = {"low": 0.25, "normal": 1.0, "high": 4.0, "max": 16.0}  # annealing steps, relative to normal
-ARCHES = ("armv6m", "armv7m", "armv7em", "armv7emsp", "armv7emdp", "xtensa", "xtensawin", "rv32imc", "x86", "x64", "bytecode")  # fmt: skip
+ARCHES = (
+    "armv6m",
+    "armv7m",
+    "armv7em",
+    "armv7emsp",
+    "armv7emdp",
+    "xtensa",
+    "xtensawin",
+    "rv32imc",
+    "x86",
+    "x64",
+    "bytecode",
+)
 DEFAULT_MAX_WORK = 1e10
 
 _UNITS = {"": 1, "b": 1, "k": 1024, "kib": 1024, "kb": 1000, "m": 1024**2, "mib": 1024**2, "mb": 1000**2,
@@ -55,7 +67,12 @@ class Options:
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:
-    """Check options as users give them. None stands for the default."""
+    """Check options as users give them. None stands for the default, and `config` names a TOML file."""
+    given = dict(given)
+    if (config := given.pop("config", None)) is not None:
+        from microbayes.config import read_config  # which checks the file's options here
+
+        given = read_config(config).overridden(given)
     values = {}
     for key, value in given.items():
         if key not in _PARSERS:

@@ -1,15 +1,13 @@
 """turn a network and a budget into an image"""
 
 import argparse
-import os
 from pathlib import Path
 
 from microbayes.cli import shared
-from microbayes.errors import OptionError
 
 
 def define(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("network", help="a BIF, XMLBIF, NET, XDSL, DNE, DSC or UAI file, gzipped or not")
+    shared.define_network(parser)
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="default: the network's name with .dtree, here"
     )
@@ -26,13 +24,12 @@ def run(args: argparse.Namespace) -> None:
     from microbayes.compiler import compile
     from microbayes.image.image import constants_path
 
-    output = Path(args.output or Path(Path(args.network).name.removesuffix(".gz")).stem + ".dtree")
-    if not output.parent.is_dir():
-        raise OptionError(f"{output}: there is no folder {str(output.parent)!r}")
-    if output.exists() and os.path.exists(args.network) and output.samefile(args.network):
-        raise OptionError(f"{output}: the image would replace the network")
+    network = shared.given_network(args)
+    default = Path(Path(network).name.removesuffix(".gz")).stem + ".dtree"
+    output = Path(args.output or shared.given_config(args).output or default)
+    shared.check_output(output, {"network": network, "TOML file": args.config or args.network})
     with shared.progress() as progress:
-        image = compile(args.network, progress=progress, **shared.given_options(args))
+        image = compile(network, progress=progress, **shared.given_options(args))
     image.save(output)
     written = [str(output), *([] if image.constants is None else [str(constants_path(output))])]
     if args.json:

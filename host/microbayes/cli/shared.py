@@ -6,24 +6,38 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from microbayes.errors import OptionError
 from microbayes.options import ARCHES, EFFORTS, METHODS, PLACES, Options
 from microbayes.text import figure, itemise
 
 if TYPE_CHECKING:
+    from microbayes.config import Config
     from microbayes.image.image import Image
+
+
+def define_network(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "network",
+        nargs="?",
+        help="a BIF, XMLBIF, NET, XDSL, DNE, DSC or UAI file, gzipped or not; or a .toml file that names one",
+    )
 
 
 def define_question(parser: argparse.ArgumentParser) -> None:
     """The options of `compile`, but for the budget. One that is not given is None."""
+    parser.add_argument(
+        "--config", metavar="FILE", help="a TOML file of options and sensors; the command line overrides it"
+    )
     group = parser.add_argument_group("the question (an option that takes VAR can be repeated)")
 
     def variables(option: str, text: str) -> None:
         group.add_argument(option, action="append", metavar="VAR", help=text)
 
     def flag(option: str, text: str) -> None:
-        group.add_argument(option, action="store_true", default=None, help=text)
+        group.add_argument(option, action=argparse.BooleanOptionalAction, help=text)
 
     variables("--query", "a variable whose posterior is wanted (default: all)")
     flag("--evidence-only", "no posteriors are wanted, only Pr(e)")
@@ -37,16 +51,60 @@ def define_question(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("the board and the search")
     group.add_argument("--place", choices=PLACES, help="where the code and the image live (default: ram)")
-    group.add_argument("--arch", choices=ARCHES, metavar="ARCH", help=f"the processor whose code is budgeted: {', '.join(ARCHES)} (default: the 32-bit board with the largest code)")  # fmt: skip
+    group.add_argument(
+        "--arch",
+        choices=ARCHES,
+        metavar="ARCH",
+        help=f"the processor whose code is budgeted: {', '.join(ARCHES)} (default: the 32-bit board with the largest code)",
+    )
     group.add_argument("--method", choices=METHODS, help="paper: only the paper's dtrees and caches")
     group.add_argument("--max-work", metavar="N", help="refuse a slower plan (default: 1e10; inf lifts it)")
     group.add_argument("--seed", metavar="N", help="of the search (default: 0)")
     group.add_argument("--effort", choices=EFFORTS, help="how long to search (default: normal)")
 
 
+def given_config(args: argparse.Namespace) -> "Config":
+    from microbayes.config import Config, read_config
+
+    if args.config and _is_config(args.network):
+        raise OptionError(f"give one TOML file, not both {args.network} and {args.config}")
+    if "read_config" not in args:  # a pipe can be read only once
+        path = args.network if _is_config(args.network) else args.config
+        args.read_config = Config() if path is None else read_config(path)
+    return args.read_config
+
+
+def _is_config(path: str | None) -> bool:
+    return path is not None and path.lower().endswith(".toml")
+
+
+def given_network(args: argparse.Namespace) -> str:
+    network = given_config(args).network if args.network is None or _is_config(args.network) else args.network
+    if network is None:
+        config = args.network or args.config
+        raise OptionError(
+            f'{config}: names no network; add network = "FILE", or give it on the command line'
+            if config
+            else "give a network file, or a TOML file that names one"
+        )
+    return str(network)
+
+
 def given_options(args: argparse.Namespace) -> dict[str, Any]:
     values = {field.name: getattr(args, field.name, None) for field in dataclasses.fields(Options)}
-    return {name: value for name, value in values.items() if value is not None}
+    return given_config(args).overridden({name: value for name, value in values.items() if value is not None})
+
+
+def check_output(output: str | Path, inputs: dict[str, str | None]) -> None:
+    """Refuse, before any long work, a file that cannot be written or that would replace an input."""
+    output = Path(output)
+    if not output.parent.is_dir():
+        raise OptionError(f"{output}: there is no folder {str(output.parent)!r}")
+    if output.is_dir():
+        raise OptionError(f"{output}: is a folder, and the output needs the name of a file")
+    for role, path in inputs.items():
+        if path and output.is_file() and Path(path).exists() and output.samefile(path):
+            raise OptionError(f"{output}: the output would replace the {role}")
 
 
 def define_json(parser: argparse.ArgumentParser) -> None:
