@@ -9,9 +9,10 @@ is checked here before it is used.
 from ubayes.layout import (
     ACCUMULATE, ARENA_AT, BIAS, CALL, CHANGED, CHECKING, CHOOSE, DONE, END, FAULT, FRACTION, FRAME_WORDS,
     FRAMES_AT, HELD, HIDDEN, IMAGE_END, KEEP, KIND, LEFT, LOOP, LOOP_WORDS, LOOPS_AT, LOOPS_MIDDLE,
-    MAX_EXPONENT, MAXIMISE, MEMORY_END, OBSERVED, ONE, OUT, PAUSED, PC, POOL_AT, RIGHT, RUNNING, SAVED,
+    MAXIMISE, MEMORY_END, OBSERVED, OUT, PAUSED, PC, POOL_AT, RIGHT, RUNNING, SAVED,
     SIZE_SHIFT, SKIP_ON_ZERO, SP, STATE, TABLES_AT, UNCOUNTED, VARIABLES_AT, WIDE, WORK, ZERO,
 )  # fmt: skip
+from ubayes.views import misalignment, words
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,9 +41,14 @@ def execute(m: "ptr32", image: "ptr8", fuel: int) -> int:
     """Go on with the run in memory `m` for about `fuel` multiply-adds. Returns DONE, RUNNING or FAULT."""
     # Viper reaches its first locals with the shortest code, so the busiest come first.
     a = b = x = p = i = j = o = k = n = acc = top = t = v = nonzero = 0
+    m = words(m)
     pc = m[PC]
     end = m[IMAGE_END]
     arena = m[ARENA_AT]
+    # A table is read by bytes if its address has one of these bits: if it is packed, or not aligned.
+    bytewise = 3
+    if misalignment(image) | m[TABLES_AT] & 3:
+        bytewise = -1
     while fuel > 0:
         # Decode the operands, and find where the instantiated variables point in each: i, j and o.
         # Every other variable becomes a loop. Summed ones go below the middle, and so run innermost.
@@ -79,15 +85,15 @@ def execute(m: "ptr32", image: "ptr8", fuel: int) -> int:
             seen |= a
             b = a >> SIZE_SHIFT
             x &= 7
-            if left_size | right_size | out_size > 0x3FFFF:  # the next size might wrap around
+            if (left_size | right_size | out_size) >> 16:  # the next size might wrap around
                 t = (left_size >> 12) * (x & 1) | (right_size >> 12) * (x >> 1 & 1)
-                if (t | (out_size >> 12) * (x >> 2)) * b > 0x1FFFF:
+                if (t | (out_size >> 12) * (x >> 2)) * b >> 16:
                     return FAULT
             di = dj = do = 0
-            if x & LEFT:
+            if x & LEFT and m[0]:  # the operand 0 is the constant 1, whatever the variables
                 di = left_size
                 left_size *= b
-            if x & RIGHT:
+            if x & RIGHT and m[1]:
                 dj = right_size
                 right_size *= b
             if x & OUT:
@@ -112,12 +118,14 @@ def execute(m: "ptr32", image: "ptr8", fuel: int) -> int:
                 m[t + 2] = di
                 m[t + 3] = dj
                 m[t + 4] = do
-            elif x and op & KIND:
-                m[x - 1] = 0  # LOOKUP in Figure 8: a table whose own variable is unobserved counts as 1
+            elif x and op & KIND:  # LOOKUP in Figure 8: a table counts as 1 if its own variable is free
+                m[x - 1] = 0
 
         tables = (op & KIND) - 1
         left = m[0]
         right = m[1]
+        lefts = rights = m
+        slow = 0
         if op:
             if op == ZERO:
                 out_size += left
@@ -126,24 +134,48 @@ def execute(m: "ptr32", image: "ptr8", fuel: int) -> int:
                 if j >= right_size:
                     j -= right_size
                 right_size = m[4]
-            x = m[MEMORY_END] - arena
-            t = k - n | x - m[2] - out_size
+            a = b = m[MEMORY_END]  # where the left and right operands must end
             o += arena + m[2]
+            t = a - arena - m[2] - out_size
+            if op & WIDE and op & KIND:
+                t -= out_size
+            t |= k - n
+            if tables > 0:
+                left += m[TABLES_AT]
+                slow = left
+                a = end >> 2
+                if tables == 2:
+                    right += m[TABLES_AT]
+                    slow |= right
+                    b = a
+                slow &= bytewise
+                if slow:
+                    left_size = 1
+                else:
+                    lefts = words(image)
+                    i += left >> 2
+                t |= a - (left >> 2) - left_size
+            elif tables == 0:
+                left += arena
+                i += left
+                t |= a - left - left_size
             if tables < 2:
-                t |= x - right - right_size
-                j += arena + right
-            if tables == 0:
-                t |= x - left - left_size
-                i += arena + left
+                right += arena
+                j += right
+                t |= b - right - right_size
+            elif slow:
+                t |= end - right
+            else:
+                rights = lefts
+                j += right >> 2
+                t |= b - (right >> 2) - right_size
             if t < 0:
                 return FAULT
         fuel -= 1
 
         if tables >= 0:
             # out = the sum, or the greatest, of left * right over the summed loops.
-            if op & WIDE and arena + m[2] + 2 * out_size > m[MEMORY_END]:
-                return FAULT
-            acc = top = last = di = dj = do = 0
+            acc = top = last = di = dj = do = work = k = 0
             nonzero = m[CHECKING]
             if m[PAUSED]:
                 m[PAUSED] = 0
@@ -158,166 +190,166 @@ def execute(m: "ptr32", image: "ptr8", fuel: int) -> int:
                 di = m[low + 2]
                 dj = m[low + 3]
                 do = m[low + 4]
+            low += LOOP_WORDS
             maximise = op & MAXIMISE
-            work = 0
+            accumulate = op & ACCUMULATE
             n = last
-            k = 0
+            first_i = i
+            first_j = j
+            first_o = o
             while True:
-                if tables:
-                    b = -1  # not read yet
+                if slow:
+                    b = seen = tables
                     if tables == 1:
                         b = m[j]
                     t = left
                     x = i
                     while b:  # reads the left table, and then the right if that is one too
-                        a = ONE
-                        if t:
-                            t += m[TABLES_AT]
-                            if t > end:
-                                return FAULT
+                        if t - m[TABLES_AT] & 3:  # a directory of shared rows, each without its outer zeros
                             v = image[t]
-                            p = t + 1 + (x << 2)
-                            if v:  # packed: a directory of shared rows, each without its outer zeros
-                                a = image[t + 1] + 1
-                                p = x // a
-                                x -= p * a
-                                p = t - (p + 1) * (v & 3)
-                                if p < 0:
-                                    return FAULT
-                                a = image[p]
-                                if v & 2:
-                                    a |= image[p + 1] << 8
-                                p = t + 3 + a * image[t + 2]
-                                if p > end:
-                                    return FAULT
-                                x -= image[p]
-                                if (x | image[p + 1] - x) < 0:
-                                    a = 0
-                                    break
-                                p += 2 + x * (v >> 2)
-                                if v < 16 and p < end:
-                                    a = image[p]
-                                    if v & 8:
-                                        a |= image[p + 1] << 8
-                                    p = m[POOL_AT] + (a << 2)
-                            if (p | end - p) < 0:
+                            a = image[t + 1] + 1
+                            p = x // a
+                            x -= p * a
+                            p = t - (p + 1) * (v & 3)
+                            if p < 0:
                                 return FAULT
-                            a = image[p] | image[p + 1] << 8 | image[p + 2] << 16 | (image[p + 3] & 63) << 24
-                        if b > 0:
+                            a = image[p]
+                            if v & 2:
+                                a |= image[p + 1] << 8
+                            p = t + 3 + a * image[t + 2]
+                            if p > end:
+                                return FAULT
+                            x -= image[p]
+                            if (x | image[p + 1] - x) < 0:
+                                a = 0
+                                break
+                            p += 2 + x * (v >> 2)
+                            if v < 16 and p < end:
+                                a = image[p]
+                                if v & 8:
+                                    a |= image[p + 1] << 8
+                                p = m[POOL_AT] + (a << 2)
+                        else:
+                            p = t + (x << 2)
+                        if p > end:
+                            return FAULT
+                        a = image[p] | image[p + 1] << 8 | image[p + 2] << 16 | image[p + 3] << 24
+                        seen -= 1
+                        if not seen:
                             break
                         b = a
                         t = right
                         x = j
                 else:
-                    a = m[i]
-                    b = m[j]
+                    a = lefts[i]
+                    b = rights[j]
                 if a and b:
-                    x = (a >> 19) + (b >> 19) - top
+                    x = (a >> 19) + (b >> 19)
                     b = b & FRACTION | HIDDEN
                     a = ((a >> 10 & 511 | 512) * b + ((a & 1023) * b >> 10)) >> 1
-                    if x > 0:  # align the smaller of the term and the sum with the larger
-                        top += x
-                        b = acc
-                        acc = a
-                    else:
-                        x = 0 - x
-                        b = a
-                    if x < 29:
-                        b >>= x
-                        if maximise:
-                            if b > acc:
-                                acc = b
+                    if acc:
+                        x -= top
+                        if x > 0:  # align the smaller of the term and the sum with the larger
+                            top += x
+                            b = acc
+                            acc = a
+                            a = b
                         else:
-                            acc += b
-                            if acc >> 29:
-                                acc >>= 1
-                                top += 1
+                            x = 0 - x
+                        if x < 29:
+                            a >>= x
+                            if not maximise:
+                                acc += a
+                                if acc >> 29:
+                                    acc >>= 1
+                                    top += 1
+                            elif a > acc:
+                                acc = a
+                    else:
+                        acc = a
+                        top = x
 
-                p = o
                 if n:
                     n -= 1
                     i += di
                     j += dj
-                    if do == 0:
+                    if not do:
                         continue
+                    p = o
                     o += do
                 else:  # the innermost loop is over: turn the others like an odometer
                     n = last
                     work += n + 1
-                    i -= n * di
-                    j -= n * dj
-                    o -= n * do
-                    k = low + LOOP_WORDS
+                    k = low
                     while k < high:
                         x = m[k]
-                        if x < m[k + 1]:
+                        if x - m[k + 1]:
                             m[k] = x + 1
-                            i += m[k + 2]
-                            j += m[k + 3]
-                            o += m[k + 4]
+                            x = 1
+                        else:
+                            m[k] = 0
+                            x = 0 - x
+                        first_i += m[k + 2] * x
+                        first_j += m[k + 3] * x
+                        first_o += m[k + 4] * x
+                        if x > 0:
+                            k = fuel - work >> 29  # 0 to go on, and -1 to pause
                             break
-                        m[k] = 0
-                        i -= x * m[k + 2]
-                        j -= x * m[k + 3]
-                        o -= x * m[k + 4]
                         k += LOOP_WORDS
-                    if k < high:
-                        k = 0
-                        if work > fuel:
-                            k = -1
-                        if p == o:  # the sum goes on
-                            if k:
-                                break
-                            continue
+                    i = first_i
+                    j = first_j
+                    p = o
+                    o = first_o
+                    if not (do or p - o) and k <= 0:  # the sum goes on
+                        if k:
+                            break
+                        continue
 
                 # A sum is whole: round it, and store it at p.
                 if acc:
                     nonzero = 1
-                    top -= BIAS - 1
-                    if acc >> 28 == 0:
+                    if not acc >> 28:
                         acc <<= 1
                         top -= 1
-                    if top < 1:  # saturate, so that zero means impossible and nothing else does
-                        top = 1
-                    t = 0
-                    if op & ACCUMULATE and m[p]:
-                        b = (m[p] & FRACTION | HIDDEN) << 9
-                        x = (m[p] >> 19) - top
-                        if op & WIDE:  # a second word carries 29 more bits, so long sums lose no mass
-                            t = m[p + out_size]
-                            b += (t >> 20) - 256
-                            t &= 0xFFFFF
-                        if x > 0:
-                            top += x
-                            a = acc
-                            acc = b
-                        else:
-                            x = 0 - x
-                            a = b
-                        if x < 49:
-                            if x < 20:
-                                t += (a & (1 << x) - 1) << 20 - x
+                    top -= BIAS
+                    if top >> 11:  # saturate, so that zero means impossible and nothing else does
+                        top = 0
+                    if accumulate:
+                        t = 0
+                        if m[p]:
+                            b = (m[p] & FRACTION | HIDDEN) << 9
+                            x = (m[p] >> 19) - 1 - top
+                            if op & WIDE:  # a second word carries 29 more bits, so long sums lose no mass
+                                t = m[p + out_size]
+                                b += (t >> 20) - 256
+                                t &= 0xFFFFF
+                            if x > 0:
+                                top += x
+                                a = acc
+                                acc = b
                             else:
-                                t += a >> x - 20 & 0xFFFFF
-                            if x < 29:
-                                a >>= x
-                                if maximise == 0:
-                                    acc += a
-                                elif a > acc:
-                                    acc = a
-                        if op & WIDE:
+                                x = 0 - x
+                                a = b
+                            if x < 49:
+                                if x < 20:
+                                    t += (a & (1 << x) - 1) << 20 - x
+                                else:
+                                    t += a >> x - 20 & 0xFFFFF
+                                if x < 29:
+                                    a >>= x
+                                    if not maximise:
+                                        acc += a
+                                    elif a > acc:
+                                        acc = a
                             acc += t >> 20
-                        if acc >= (1 << 29) - 256:
-                            acc >>= 1
-                            top += 1
-                    if top >= MAX_EXPONENT:
-                        return FAULT
-                    acc += 256
-                    m[p] = (top - 1 << 19) + (acc >> 9)
-                    if op & WIDE:
-                        m[p + out_size] = (acc & 511) << 20 | t & 0xFFFFF
-                    acc = top = 0
-                elif op & ACCUMULATE == 0:
+                            if acc + 256 >> 29:
+                                acc >>= 1
+                                top = top + 1 & 2047
+                        if op & WIDE:
+                            m[p + out_size] = (acc + 256 & 511) << 20 | t & 0xFFFFF
+                    m[p] = (acc + 256 >> 9) + (top << 19)
+                    acc = 0
+                elif not accumulate:
                     m[p] = 0
                 if k:
                     break
@@ -372,7 +404,7 @@ def execute(m: "ptr32", image: "ptr8", fuel: int) -> int:
                     m[k + 1] = pc
                     m[k + 2] = v
             else:
-                if j - arena - right < right_size:
+                if j - right < right_size:
                     if m[j]:
                         m[o] = m[j] - 1
                         continue

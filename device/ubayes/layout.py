@@ -49,7 +49,6 @@ FRACTION = 0x7FFFF
 HIDDEN = 0x80000
 BIAS = 2040
 ONE = BIAS << FRACTION_BITS
-MAX_EXPONENT = 2046
 MIN_EXPONENT = 64  # below this, a result may be made of values that were too small to hold
 
 # An instruction's first byte. If KIND is not 0, it is a product of KIND - 1 tables, and has flags.

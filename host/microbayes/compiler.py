@@ -126,7 +126,7 @@ class Compiler:
 
     def _savings(self, image: Image) -> list[str]:
         lines = [f"{s.reduction}: {s.before:,} -> {s.after:,} {s.unit}" for s in self.reduced.savings]
-        plain = 4 * sum(table.values.size for table in self.encoder.tables)
+        plain = 4 * sum(table.values.size for table, _ in self.encoder.tables)
         if (stored := image.summary.table_bytes) < plain:
             lines.append(f"tables shared and packed: {plain:,} -> {stored:,} bytes")
         return lines

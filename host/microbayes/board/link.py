@@ -13,6 +13,8 @@ from ubayes import layout
 
 _CORE = ("kernel", "model")
 _EXTRAS = ("extras",)
+# What stands for each call of ubayes.views: in bytecode, and in viper.
+_VIEWS = {"misalignment": ("1", "int({}) & 3"), "words": ("{}", "ptr32({})")}
 
 
 def sources(viper: bool) -> dict[str, str]:
@@ -66,6 +68,13 @@ class _Linker(ast.NodeTransformer):
 
     def visit_Raise(self, node: ast.Raise) -> ast.AST:
         node.cause = None  # MicroPython prints a warning about exception chaining
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if forms := _VIEWS.get(ast.unparse(node.func)):
+            return self.visit(
+                ast.parse(forms[self._viper].format(ast.unparse(node.args[0])), mode="eval").body
+            )
         return self.generic_visit(node)
 
     def visit_Name(self, node: ast.Name) -> ast.expr:

@@ -1,10 +1,10 @@
 """Programs as instructions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from microbayes.errors import BudgetError
-from microbayes.network import Table
+from microbayes.image.tables import Stored
 from microbayes.program.steps import (
     Cache,
     Call,
@@ -37,7 +37,7 @@ class Code:
 def assemble(
     program: Program,
     offsets: Mapping[Cache, int],
-    tables: Mapping[Table, int],
+    tables: Mapping[Stored, int],
     numbers: Mapping[int, int],
     rank: Sequence[int],
 ) -> Code:
@@ -68,7 +68,7 @@ class _Writer:
     def __init__(
         self,
         offsets: Mapping[Cache, int],
-        tables: Mapping[Table, int],
+        tables: Mapping[Stored, int],
         numbers: Mapping[int, int],
         rank: Sequence[int],
     ) -> None:
@@ -78,8 +78,14 @@ class _Writer:
         self.starts: dict[Routine, int] = {}
         self.depths: dict[Routine, int] = {}
 
-    def put(self, op: int, operands: Sequence[int] = (), variables: Iterable[tuple[int, int]] = ()) -> None:
-        ordered = sorted(variables, key=lambda pair: -self.rank[pair[0]])
+    def put(
+        self,
+        op: int,
+        operands: Sequence[int] = (),
+        variables: Iterable[tuple[int, int]] = (),
+        first: Collection[int | None] = (),
+    ) -> None:
+        ordered = sorted(variables, key=lambda pair: (pair[0] not in first, -self.rank[pair[0]]))
         data = b"".join(map(_varint, (*operands, *(self.numbers[v] << 3 | mask for v, mask in ordered))))
         if len(data) + 2 > _MAX_INSTRUCTION_BYTES:
             raise BudgetError(
@@ -125,7 +131,7 @@ class _Writer:
     def address(self, operand: Operand) -> int:
         if isinstance(operand, Cache):
             return self.offsets[operand]
-        return self.tables[operand.table] if operand.table else 0
+        return self.tables[operand.table, operand.own] if operand.table else 0
 
     def product(self, step: Product, fixed: frozenset[int]) -> None:
         left, right = sorted((step.left, step.right), key=_reading_order)
@@ -138,7 +144,8 @@ class _Writer:
             (v, layout.LEFT * (v in left.variables) | layout.RIGHT * (v in right.variables) | layout.OUT * (v in out.variables))
             for v in left.variables | right.variables | out.variables
         ]  # fmt: skip
-        self.put(op, (self.address(left), self.address(right), self.offsets[out]), masks)
+        own = [operand.own for operand in (left, right) if isinstance(operand, Lookup)]
+        self.put(op, (self.address(left), self.address(right), self.offsets[out]), masks, own)
         loops = step.shared - fixed
         self.kept_loops = max(self.kept_loops, len(loops & out.variables))
         self.summed_loops = max(self.summed_loops, len(loops - out.variables))

@@ -9,7 +9,7 @@ from microbayes.errors import OptionError
 from microbayes.image.code import assemble
 from microbayes.image.summary import FACTS, Facts
 from microbayes.image.tables import Tables, encode_tables
-from microbayes.network import Network, Table
+from microbayes.network import Network
 from microbayes.options import Options
 from microbayes.plan.part import Placed
 from microbayes.program.join import join
@@ -41,10 +41,10 @@ class Encoder:
             for v in sorted(self.question.soft)
         }
         leaves = [leaf for problem in self.reduced.problems.values() for leaf in problem.leaves]
-        self.tables: list[Table] = [leaf.table for leaf in leaves if leaf.table]
+        self.tables = [(leaf.table, leaf.own) for leaf in leaves if leaf.table]
         self._listed = self.question.listed
         hidden = sorted(
-            {variable for table in self.tables for variable in table.scope}.difference(self._listed)
+            {variable for table, _ in self.tables for variable in table.scope}.difference(self._listed)
         )
         self._numbers = {variable: number for number, variable in enumerate(self._listed + hidden)}
         self._rank = [0] * len(sizes)
@@ -71,7 +71,6 @@ class Encoder:
         sections = {
             layout.PROGRAM: code.data,
             layout.POOL: tables.pool,
-            layout.TABLES: tables.data,
             **self._directory,
         }
 
@@ -106,9 +105,11 @@ class Encoder:
             options.place,
             options.arch,
         )
-        sections[FACTS] = facts.pack()
+        # Padding aligns the tables, which come next, so that viper can read them a word at a time.
+        padding = -(layout.HEADER_BYTES + 2 * layout.SECTION_HEAD + len(facts.pack())) % 4
+        sections = {FACTS: facts.pack() + bytes(padding), layout.TABLES: tables.data, **sections}
 
-        body = b"".join(struct.pack("<BI", tag, len(data)) + data for tag, data in sorted(sections.items()))
+        body = b"".join(struct.pack("<BI", tag, len(data)) + data for tag, data in sections.items())
         fields = (
             layout.VERSION,
             layout.HEADER_BYTES + len(body) + layout.CHECKSUM_BYTES,

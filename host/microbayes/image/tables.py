@@ -9,19 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microbayes.network import Table
-from ubayes.layout import BIAS, FRACTION_BITS, HIDDEN
+from ubayes.layout import BIAS, FRACTION_BITS, HIDDEN, ONE
 
 _MAX_ROW = 255
 _PACKED_HEAD = 3
-# A packed table takes about three times as long to read. Unless bytes are short, it must save this much.
-_WORTH_BYTES, _WORTH_SHARE = 128, 0.3
+# Reading a packed table doubles the time of a multiply-add. Unless bytes are short, a table is packed only
+# if it saves this many bytes and this share, and only if the tables are larger than this in all.
+_WORTH_BYTES, _WORTH_SHARE, _WORTH_TOTAL = 128, 0.3, 16384
+
+Stored = tuple[Table, int | None]  # a table and its own variable
 
 
 @dataclass(frozen=True)
 class Tables:
     pool: bytes
     data: bytes
-    address: dict[Table, int]
+    address: dict[Stored, int]
 
 
 def to_numbers(values: NDArray) -> NDArray:
@@ -86,19 +89,22 @@ class _Rows:
         return directory + bytes([entry << 2 | width, self.width - 1, scale]) + records, len(directory)
 
 
-def encode_tables(tables: Iterable[Table], rank: Sequence[int], smallest: bool) -> Tables:
-    """Each table is laid out with its variables in order of `rank`, the highest changing fastest."""
-    users: dict[bytes, list[Table]] = {}
+def encode_tables(tables: Iterable[Stored], rank: Sequence[int], smallest: bool) -> Tables:
+    """A table's own variable changes fastest, and then the others from the highest `rank` down."""
+    users: dict[bytes, list[Stored]] = {}
     cuts: dict[bytes, list[_Rows]] = {}
-    for table in tables:
-        words = to_numbers(table.values.transpose(np.argsort([rank[variable] for variable in table.scope])))
+    for table, own in tables:
+        places = [len(rank) if variable == own else rank[variable] for variable in table.scope]
+        words = to_numbers(table.values.transpose(np.argsort(places)))
         key = words.tobytes()
         if key not in users:
             widths = [width for width in np.cumprod(words.shape[::-1]).tolist() if width <= _MAX_ROW][:3]
             worth = smallest or len(key) > _WORTH_BYTES
             cuts[key] = [_Rows.cut(np.frombuffer(key, "<u4"), width) for width in widths if worth]
-        users.setdefault(key, []).append(table)
+        users.setdefault(key, []).append((table, own))
 
+    if not smallest and sum(map(len, users)) <= _WORTH_TOTAL:
+        cuts = {key: [] for key in users}
     distinct = {key: np.unique(np.frombuffer(key, "<u4")).tolist() for key in users}
     sharers = Counter(word for key in users if cuts[key] for word in distinct[key])
     pool: dict[int, int] = {}
@@ -109,20 +115,20 @@ def encode_tables(tables: Iterable[Table], rank: Sequence[int], smallest: bool) 
         top = len(pool) + len(new) if new else max(pool[word] for word in distinct[key]) + 1
         price = sum(4 / max(sharers[word], 1) for word in new)
         entries = [(4, 0.0)] + [(entry, price) for entry in (2, 1) if top <= 256**entry]
-        dense = 1 + len(key)
+        dense = len(key)
         ways = [(rows.shape(entry)[0] + extra, entry, rows) for rows in cuts[key] for entry, extra in entries]
         size, entry, rows = min(ways, key=lambda way: way[0], default=(dense, 0, None))
         if rows is None or dense - size <= (0 if smallest else max(_WORTH_BYTES, _WORTH_SHARE * dense)):
-            blobs.append((b"\0" + key, 0, key))
+            blobs.append((key, 0, key))
             continue
         if entry < 4:
             pool.update({word: index for index, word in enumerate(new, len(pool))})
         blobs.append((*rows.pack(entry, pool), key))
 
-    data, address = bytearray(1), {}  # the address 0 stands for the constant 1
-    for blob, head, key in sorted(
-        blobs, key=lambda found: len(found[0])
-    ):  # low addresses are written shorter
+    data, address = bytearray(ONE.to_bytes(4, "little")), {}  # the table at 0 is the constant 1
+    # Plain tables go first, at multiples of 4. A packed one is known by an address that is not.
+    for blob, head, key in sorted(blobs, key=lambda found: (found[1] > 0, len(found[0]))):
+        data += bytes(head > 0 and (len(data) + head) % 4 == 0)
         address.update(dict.fromkeys(users[key], len(data) + head))
         data += blob
     return Tables(np.array(list(pool), "<u4").tobytes(), bytes(data), address)

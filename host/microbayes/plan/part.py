@@ -37,7 +37,7 @@ Placed = tuple[Part, Mapping[Area, Layout]]
 def leaf_operand(leaf: Leaf, likelihoods: Mapping[int, Cache]) -> Operand:
     if leaf.soft is not None:
         return likelihoods[leaf.soft]
-    return Lookup(frozenset(leaf.table.scope) if leaf.table else leaf.variables, leaf.table)
+    return Lookup(frozenset(leaf.table.scope) if leaf.table else leaf.variables, leaf.table, leaf.own)
 
 
 def new_cache(

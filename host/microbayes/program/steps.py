@@ -47,6 +47,7 @@ class Lookup:
 
     variables: frozenset[int] = frozenset()
     table: Table | None = None
+    own: int | None = None  # while this variable is free, the table counts as 1
 
 
 Operand = Cache | Lookup
