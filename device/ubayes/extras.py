@@ -3,8 +3,8 @@
 import math
 
 from ubayes.layout import (
-    ARENA_AT, BIAS, CHANGED, FRACTION_BITS, HIDDEN, JOINT, LIKELIHOODS, MAP, MPE, ONE, READING_BIAS, THRESHOLDS,
-    VARIABLES_AT,
+    ARENA_AT, BIAS, CHANGED, FRACTION_BITS, HIDDEN, JOINT, LIKELIHOODS, MAP, MPE, ONE, READING_BIAS,
+    THRESHOLDS, VARIABLES_AT,
 )  # fmt: skip
 from ubayes.model import ImageError, Model
 
@@ -33,13 +33,22 @@ def _number(weight: "Any", shift: int) -> int:
     return bits and (max(BIAS - 1 + exponent - shift, 1) << FRACTION_BITS) + (bits + 1 >> 1) - HIDDEN
 
 
+def _combination(lists: "Any", index: int) -> "tuple[Any, ...]":
+    """One item of each list, the last list turning fastest as `index` goes up."""
+    items: "tuple[Any, ...]" = ()
+    for choices in reversed(lists):
+        items = (choices[index % len(choices)],) + items
+        index //= len(choices)
+    return items
+
+
 class FullModel(Model):
     def __init__(self, *parts: "Any") -> None:
         super().__init__(*parts)
-        try:
-            self.clear()
-        except IndexError:
-            raise ImageError("bad image") from None
+        for v in range(self._listed if self._at[LIKELIHOODS] else 0):
+            if self._m[ARENA_AT] + self._entry(LIKELIHOODS, v) + self._size(v) > len(self._m):
+                raise ImageError("bad image")
+            self._record(v, 0)
 
     def _needed(self, section: int, index: int, option: str) -> int:
         entry = self._entry(section, index)
@@ -48,7 +57,7 @@ class FullModel(Model):
         return entry
 
     def measure(self, sensor: "int | str", reading: int) -> int:
-        """Observe the state that a raw reading falls in, and return it: -1, and unobserved, if out of range."""
+        """Observe the state that a raw reading falls in, and return it. Out of range: -1, and unobserved."""
         v = self._find(sensor)
         k = self._needed(THRESHOLDS, v, "thresholds for this sensor")
         state = -1
@@ -102,26 +111,32 @@ class FullModel(Model):
                 scale += self._m[self._m[ARENA_AT] + self._entry(LIKELIHOODS, v) - 1]
         return super()._log(at, scale)
 
+    def _member(self, k: int) -> int:
+        return self._find(self._entry(JOINT, 3 + 2 * k))
+
     def _joint_cell(self, states: "Any") -> int:
         """The place of a combination of states in the joint posterior, or -1 if it cannot occur."""
         if len(states) != self._needed(JOINT, 0, "--joint"):
             raise ValueError("give a state for each variable of the group")
         cell = 0
         for k in range(len(states)):
-            v = self._entry(JOINT, 3 + 2 * k)
+            v = self._member(k)
             live = self._live(v, self._find(states[k], v))
             cell = -1 if min(cell, live) < 0 else cell + live * self._entry(JOINT, 4 + 2 * k)
         return cell
 
     def joint(self) -> "dict[Any, float]":
         """The group's posterior, by tuples of states in the order in which the group was named."""
-        keys: "list[Any]" = [()]  # noqa: UP037
-        for k in range(self._needed(JOINT, 0, "--joint")):
-            names = self.names(self._entry(JOINT, 3 + 2 * k))
-            keys = [key + (name,) for key in keys for name in names]  # noqa: RUF005
-        cells = [self._joint_cell(key) for key in keys]
-        words = [0 if cell < 0 else self._result(self._entry(JOINT, 1) + cell, 0) for cell in cells]
-        return dict(zip(keys, self._normalised(words)))
+        group = [self.names(self._member(k)) for k in range(self._needed(JOINT, 0, "--joint"))]
+        count = 1
+        for names in group:
+            count *= len(names)
+        found: "dict[Any, Any]" = dict.fromkeys(range(count))
+        for index in found:
+            cell = self._joint_cell(_combination([range(len(names)) for names in group], index))
+            word = self._result(self._entry(JOINT, 1) + max(cell, 0), 0)
+            found[index] = 0 if cell < 0 else word
+        return self._shares(found, (_combination(group, index) for index in range(count)))
 
     def joint_ppm(self, states: "Any") -> int:
         """One entry of the joint posterior, in parts per million."""
@@ -142,10 +157,18 @@ class FullModel(Model):
 
     def _assignment(self, section: int) -> "dict[Any, Any]":
         self._best(section)
-        found = {}
+        count = 0
+        for v in range(self._listed):
+            count += self._entry(section, 1 + v) > 0
+        found: "dict[Any, Any]" = dict.fromkeys(range(-count, 0))  # at its full size, as in `_shares`
         for v, name in enumerate(self._names(None)):
             if self._entry(section, 1 + v):
-                found[name] = self.names(v)[self._chosen(section, v)]
+                del found[-count]
+                count -= 1
+                chosen = self._chosen(section, v)
+                for index, state in enumerate(self._names(v)):
+                    if index == chosen:
+                        found[name] = state
         return found
 
     def mpe(self) -> "dict[Any, Any]":

@@ -3,6 +3,10 @@
 `microbayes export` folds these into the code, so that on a board they take no memory.
 """
 
+import sys
+
+ON_BOARD = sys.implementation.name != "cpython"  # always true once folded
+
 MAGIC = b"uBAY"
 VERSION = 1
 

@@ -3,6 +3,7 @@
 Whatever takes indices and returns an integer allocates nothing.
 """
 
+import gc
 import math
 from array import array
 
@@ -10,10 +11,10 @@ from ubayes.kernel import execute, intact
 from ubayes.layout import (
     ARENA_AT, AT_ARENA, AT_DEPTH, AT_KEPT_LOOPS, AT_LISTED, AT_SCALE, AT_SIZE, AT_SUMMED_LOOPS, AT_VARIABLES,
     AT_VERSION, BIAS, CHANGED, CHECKING, CHECKSUM_BYTES, DOMAIN_OF, DOMAINS, DONE, DROPPED, FAULT, FRACTION,
-    FRACTION_BITS, FRAME_WORDS, FRAMES_AT, HAS_DROPPED, HEADER_BYTES, HIDDEN, IMAGE_END, LIKELIHOODS, LOOP_WORDS,
-    LOOPS_AT, LOOPS_MIDDLE, MAGIC, MEMORY_END, MIN_EXPONENT, NAMES, OBSERVABLE, OBSERVED, OPTIONAL, PAUSED, PC,
-    POOL, POOL_AT, POSTERIORS, PROGRAM, RUNNING, SCALE_BIAS, SECTION_HEAD, SECTIONS, SIZE_SHIFT, SIZES, SP,
-    STATE, TABLES, TABLES_AT, VARIABLES_AT, VERSION, WORK,
+    FRACTION_BITS, FRAME_WORDS, FRAMES_AT, HAS_DROPPED, HEADER_BYTES, HIDDEN, IMAGE_END, LIKELIHOODS,
+    LOOP_WORDS, LOOPS_AT, LOOPS_MIDDLE, MAGIC, MEMORY_END, MIN_EXPONENT, NAMES, OBSERVABLE, OBSERVED,
+    ON_BOARD, OPTIONAL, PAUSED, PC, POOL, POOL_AT, POSTERIORS, PROGRAM, RUNNING, SCALE_BIAS, SECTION_HEAD,
+    SECTIONS, SIZE_SHIFT, SIZES, SP, STATE, TABLES, TABLES_AT, VARIABLES_AT, VERSION, WORK,
 )  # fmt: skip
 
 TYPE_CHECKING = False
@@ -38,11 +39,18 @@ class NotReady(RuntimeError):
 
 
 def _int(image: "Any", at: int, width: int = 4) -> int:
+    """An integer of the image. Every offset that the image itself gives is checked here."""
+    if at + width > len(image):
+        raise ImageError("bad image")
     value = 0
     while width:
         width -= 1
         value = value << 8 | image[at + width]
     return value
+
+
+def _value(word: int, top: int) -> float:
+    return word and math.ldexp(word & FRACTION | HIDDEN, (word >> FRACTION_BITS) - top)
 
 
 def memory_words(image: "Any") -> int:
@@ -74,37 +82,45 @@ def sections(image: "Any", intact: "Any" = intact) -> "list[int]":
         elif image[at] < OPTIONAL:
             raise ImageError("image needs a newer ubayes")
         at += SECTION_HEAD + _int(image, at + 1)
-    if at != end or 0 in found[:NAMES] or memory_words(image) >> 28:
+    sane = _int(image, AT_LISTED) <= _int(image, AT_VARIABLES) < end and _int(image, AT_ARENA)
+    if at != end or 0 in found[:NAMES] or memory_words(image) >> 28 or not sane:
         raise ImageError("bad image")
     return found
 
 
+def _read(path: "Any", count: int) -> "tuple[Any, int]":
+    """A file's first bytes, or all of them in place if it is in ROMFS, and its size."""
+    if ON_BOARD:  # so that the open file lies after the image, and leaves no hole when it goes
+        gc.collect()
+    image: "Any" = bytearray(count)
+    with open(path, "rb") as file:
+        try:
+            image = memoryview(file)  # type: ignore[arg-type]
+        except TypeError:
+            file.readinto(image)
+        return image, file.seek(0, 2)
+
+
 def load(source: "Any") -> "Model":
     """Load an image from a path, or use it in place from a buffer."""
-    if not isinstance(source, str) and not hasattr(source, "__fspath__"):
-        return _build(source, 0, None)
-    with open(source, "rb") as file:
-        header = file.read(HEADER_BYTES)
-        size = file.seek(0, 2)
-        _check_header(header, size)
-        file.seek(0)
-        return _build(header, size, file)
-
-
-def _build(image: "Any", size: int, file: "Any") -> "Model":
+    image, size = source, 0
+    if isinstance(source, str) or (not ON_BOARD and hasattr(source, "__fspath__")):
+        image, size = _read(source, HEADER_BYTES)
+        _check_header(image, size)
     try:
-        if file:
-            image = bytearray(size)
-            file.readinto(image)
+        if size > len(image):
+            image = _read(source, size)[0]
+        else:
+            size = 0
         found = sections(image)
+        kind = Model
         if any(found[LIKELIHOODS:]):
-            from ubayes.extras import FullModel
-
-            return FullModel(image, found)
-        return Model(image, found)
+            from ubayes.extras import FullModel as kind  # type: ignore[assignment]
+        if ON_BOARD:
+            gc.collect()
+        return kind(image, found)
     except MemoryError:
-        size += 4 * memory_words(image)
-    raise MemoryError("model needs %d bytes" % size)
+        raise MemoryError("model needs %d bytes" % (size + 4 * memory_words(image))) from None
 
 
 class Model:
@@ -113,11 +129,13 @@ class Model:
     def __init__(
         self, image: "Any", found: "list[int]", execute: "Any" = execute, memory: "Any" = None
     ) -> None:
+        if memory is None:  # a range has a length, so a board makes the array in one piece
+            words = memory_words(image)
+            memory = array("i", range(words)) if ON_BOARD else array("i", [0]) * words  # type: ignore[operator]
+        self._m = m = memory
         self._image = image
         self._at = found
         self._execute = execute
-        # A range has a length, so the array is made in one piece, with nothing left over.
-        self._m = m = array("i", range(memory_words(image))) if memory is None else memory
         self._listed = _int(image, AT_LISTED)
         self._dropped = 0  # how many variables are observed in a state that cannot occur
         m[IMAGE_END] = len(image) - CHECKSUM_BYTES
@@ -128,17 +146,8 @@ class Model:
         m[VARIABLES_AT] = first = m[FRAMES_AT] + FRAME_WORDS * _int(image, AT_DEPTH)
         m[ARENA_AT] = arena = first + _int(image, AT_VARIABLES)
         m[MEMORY_END] = len(m)
-        try:
-            if not self._listed <= arena - first < len(m) - first:
-                raise IndexError
-            for v in range(first, arena):
-                m[v] = (self._entry(SIZES, v - first) & STATE or 1) << SIZE_SHIFT | OBSERVED
-            for v in range(self._listed):
-                self._live(v, self._count(v) - 1)
-                if self._entry(POSTERIORS, v):
-                    m[arena + self._cells(v) + self._size(v) - 1]
-        except IndexError:
-            raise ImageError("bad image") from None
+        for v in range(first, arena):
+            m[v] = (self._entry(SIZES, v - first) & STATE or 1) << SIZE_SHIFT | OBSERVED
         # With every variable instantiated each loop has one turn, so a short run tries each instruction.
         m[CHECKING] = 1
         self.start()
@@ -151,13 +160,14 @@ class Model:
     def _entry(self, section: int, index: int) -> int:
         """An entry of a column of integers. An absent column is all zeros."""
         at = self._at[section]
-        return at and _int(self._image, at + 1 + index * self._image[at], self._image[at] & 3 or 4)
+        width = self._image[at] & 3 or 4
+        return at and _int(self._image, at + 1 + index * width, width)
 
     def _domain(self, v: int) -> int:
         return self._at[DOMAINS] + self._entry(DOMAIN_OF, v)
 
     def _count(self, v: int) -> int:
-        return _int(self._image, self._domain(v) + 1, 2)
+        return _int(self._image, self._domain(v) + 1, 2) or 1
 
     def _size(self, v: int) -> int:
         """How many of a variable's states can occur."""
@@ -166,7 +176,7 @@ class Model:
     def _live(self, v: int, state: int) -> int:
         """A state's place among those that can occur, or -1."""
         at = self._domain(v)
-        if self._image[at] & HAS_DROPPED:
+        if _int(self._image, at, 1) & HAS_DROPPED:
             state = _int(self._image, at + 3 + 2 * state, 2)
         return state if state < self._size(v) else -1
 
@@ -174,7 +184,7 @@ class Model:
         """The names of a variable's states, or of the variables. Indices, if names were stripped."""
         image = self._image
         at = self._at[NAMES]
-        width = at and image[at]
+        width = at and image[at] & 3
         count = self._listed
         at += 1
         if v is not None:
@@ -184,7 +194,11 @@ class Model:
         for index in range(count):
             start = at + width
             at = start + _int(image, at, width)
-            yield str(bytes(image[start:at]), "utf-8") if width else index
+            try:
+                name = str(image[start:at], "utf-8")
+            except ValueError:
+                raise ImageError("bad image") from None
+            yield name if width else index
 
     def _find(self, key: "int | str", v: "int | None" = None) -> int:
         if isinstance(key, str):
@@ -209,12 +223,13 @@ class Model:
         old = self._m[v]
         if old & (DROPPED | OBSERVED | (STATE if evidence else 0)) != evidence:
             self._fresh = False
+            self._m[PAUSED] = 0  # a callback may be interrupting `step`, whose saved place no longer fits
             self._dropped += (evidence & DROPPED) - (old & DROPPED)
             self._m[v] = old >> SIZE_SHIFT << SIZE_SHIFT | CHANGED | evidence
 
     def observe(self, variable: "int | str", state: "int | str") -> None:
         v = self._find(variable)
-        if not self._image[self._domain(v)] & OBSERVABLE:
+        if not _int(self._image, self._domain(v), 1) & OBSERVABLE:
             raise ValueError("%r was not compiled with --observe" % variable)
         live = self._live(v, self._find(state, v))
         self._record(v, OBSERVED | (DROPPED if live < 0 else live))
@@ -257,7 +272,10 @@ class Model:
         """A probability that must be at least `least`. Pr(e) is at 0."""
         if not self._fresh or self._status != DONE:
             raise NotReady("run first")
-        word = 0 if self._dropped else self._m[self._m[ARENA_AT] + at]
+        at += self._m[ARENA_AT]
+        if at >= len(self._m):
+            raise ImageError("bad image")
+        word = 0 if self._dropped else self._m[at]
         if word < least:
             raise OutOfRange("evidence is too unlikely") if word else ImpossibleEvidence("Pr(e) is 0")
         return word
@@ -274,12 +292,18 @@ class Model:
         word = self._result(self._cells(v) + max(live, 0), 0)
         return 0 if live < 0 else word
 
-    def _normalised(self, words: "list[int]") -> "list[float]":
-        top = self._result(0) >> FRACTION_BITS
-        values = [w and math.ldexp(w & FRACTION | HIDDEN, (w >> FRACTION_BITS) - top) for w in words]
-        total = sum(values)
-        # Only the impossible is 0, even where floats are single and the first bound is 0 itself.
-        return [(values[k] / total or 3e-308 or 2e-38) if words[k] else 0.0 for k in range(len(words))]
+    def _shares(self, found: "dict[Any, Any]", names: "Any") -> "dict[Any, float]":
+        """Turn words by index into probabilities by name, in place: a growing dict needs more heap."""
+        self._result(0)
+        top = max(found.values()) >> FRACTION_BITS
+        total = 0.0
+        for k in range(len(found)):
+            total += _value(found[k], top)
+        for k, name in enumerate(names):
+            word = found.pop(k)
+            # Only the impossible is 0, even where floats are single and the first bound is 0 itself.
+            found[name] = (_value(word, top) / total or 3e-308 or 2e-38) if word else 0.0
+        return found
 
     def _log(self, at: int, scale: int = 0) -> float:
         if not self._result(at, 0):
@@ -294,15 +318,17 @@ class Model:
 
     def posterior(self, variable: "int | str") -> "dict[Any, float]":
         v = self._find(variable)
-        words = [self._weight(v, state) for state in range(self._count(v))]
-        return dict(zip(self._names(v), self._normalised(words)))
+        found: "dict[Any, Any]" = dict.fromkeys(range(self._count(v)))
+        for state in found:
+            found[state] = self._weight(v, state)
+        return self._shares(found, self._names(v))
 
     def _ppm(self, at: int, count: int, wanted: int) -> int:
         top = (self._result(0) >> FRACTION_BITS) + 1
-        at += self._m[ARENA_AT]
-        part = total = result = 0
+        part = result = 0
+        total = 1
         for k in range(count):
-            word = self._m[at + k]
+            word = self._result(at + k, 0)
             word = (word & FRACTION | HIDDEN) << 6 >> min(abs(top - (word >> FRACTION_BITS)), 29)
             total += word
             if k == wanted:

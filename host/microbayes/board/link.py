@@ -51,7 +51,8 @@ class _Linker(ast.NodeTransformer):
         return self._short[name]
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.stmt | None:
-        if not (node.module or "").startswith("ubayes"):
+        package, _, module = (node.module or "").partition(".")
+        if package != "ubayes" or module in _EXTRAS:
             return node
         if self._inside or node.module == "ubayes.layout":
             return None
@@ -78,6 +79,8 @@ class _Linker(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
+        if node.id == "ON_BOARD":
+            return ast.Constant(True)
         if node.id.isupper():
             return ast.Constant(getattr(layout, node.id))
         return ast.Name(self._arguments.get(node.id) or self._rename(node.id))
