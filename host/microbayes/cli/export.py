@@ -1,20 +1,24 @@
-"""write ubayes and an image to a folder, ready for a board"""
+"""write ubayes and an image to a folder, for a board's filesystem, its ROMFS or its firmware"""
 
 import argparse
 
-from microbayes.options import ARCHES
+from microbayes.options import ARCHES, PLACES
 
 
 def define(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("image")
     parser.add_argument("-o", "--output", metavar="FOLDER", required=True)
-    parser.add_argument(
-        "--arch", choices=ARCHES, metavar="ARCH", default="bytecode", help=f"one of {', '.join(ARCHES)}"
-    )
+    define_arch(parser, "what the image was compiled for, or else bytecode")
+    parser.add_argument("--place", choices=PLACES, help="default: what the image was compiled for")
+
+
+def define_arch(parser: argparse.ArgumentParser, default: str) -> None:
+    text = f"the build of ubayes: {', '.join(ARCHES)}, or source for .py files (default: {default})"
+    parser.add_argument("--arch", metavar="ARCH", help=text)
 
 
 def run(args: argparse.Namespace) -> None:
     from microbayes.board.export import export
 
-    for path in export(args.image, args.output, args.arch):
-        print(path)
+    notes: list[str] = []
+    print(*export(args.image, args.output, args.arch, args.place, notes.append), *notes, sep="\n")
