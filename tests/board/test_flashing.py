@@ -1,0 +1,305 @@
+"""The real mpremote against real MicroPython, on littlefs or FAT, behind a pseudo-terminal."""
+
+import ast
+import itertools
+import json
+import os
+import pty
+from types import SimpleNamespace
+
+import pytest
+from board_models import answer, ask, image, saved
+from unix_board import UnixBoard
+
+import microbayes
+import networks
+from microbayes import BoardError
+from microbayes.board import connection, install, probe, selftest
+from microbayes.board.build import build
+from microbayes.board.payload import Payload
+from microbayes.cli import main
+
+OLD, NEW = 0, 1
+MINE = {"main.py": b"print('mine')\n", "boot.py": b"# mine\n", "log.csv": b"1,2\n"}
+# The old model differs in all its parts, so that any mixture shows. Its constants are imported first.
+WHICH = "import model_names\n" + ask() + "print(model_names.SEED, ubayes.__file__)\n"
+
+
+def flash(board, path, **options):
+    with board as port:
+        return microbayes.flash(path, port, **options)
+
+
+def stripped(folder, seed):
+    path = saved(folder, seed, strip_names=True, mpe=True)
+    with open(folder / "model_names.py", "a") as module:
+        module.write(f"SEED = {seed}\n")
+    return path
+
+
+def installed(board):
+    """Boot, and say which model runs. It must be one of the two, whole."""
+    output = board.run(WHICH)
+    if "restarting" in output:
+        output = board.run(WHICH)
+    posterior, seed, file = output.split()
+    assert int(posterior) == answer(int(seed))
+    assert file.endswith(".py" if int(seed) == OLD else ".mpy")
+    assert MINE.items() <= board.files().items()
+    return int(seed)
+
+
+@pytest.fixture
+def board(tmp_path):
+    """A board in service, with the old model."""
+    board = UnixBoard(tmp_path)
+    board.put(MINE | Payload.open(stripped(tmp_path, OLD)).files("source"))
+    return board
+
+
+@pytest.mark.parametrize("filesystem", ["VfsLfs2", "VfsFat"])
+def test_the_command_installs_viper_and_replaces_it(tmp_path, capsys, filesystem):
+    board = UnixBoard(tmp_path, filesystem=filesystem)
+    board.put(MINE)
+    with board as port:
+        assert main(["flash", str(saved(tmp_path, OLD)), "--port", port]) == 0
+    promised = sum(image(OLD).account("ram", "x64").values())
+    assert f"bytes held; {promised:,} promised" in capsys.readouterr().out
+    assert board.restarted.is_set()
+    assert int(board.run(ask())) == answer(OLD)
+
+    with board as port:
+        assert main(["flash", str(saved(tmp_path, NEW)), "--port", port, "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report["arch"] == "x64"
+    assert image(NEW).image_bytes < report["test"]["heap_bytes"] <= report["ram_bytes"]
+    assert report["test"]["finished"] and 0 < report["test"]["work"] <= image(NEW).work
+    code = {f"ubayes/{name}": data for name, data in build("x64").items()}
+    assert board.files() == {**MINE, "ubayes/": b"", **code, "model.dtree": image(NEW).data}
+
+
+@pytest.mark.parametrize("stale", ["ubayes.py", "ubayes/__init__.py", "ubayes/extras.py", "lib/ubayes.py"])
+def test_a_stale_source_file_does_not_hide_the_new_code(tmp_path, stale):
+    board = UnixBoard(tmp_path)
+    board.put({stale: b"raise SystemError('stale')\n"})
+    flashed = flash(board, saved(tmp_path, mpe=True))
+    assert int(board.run(ask())) == answer()
+    assert (stale in board.files()) != (stale in " ".join(flashed.notes))
+
+
+@pytest.mark.parametrize(
+    ("stage", "more_bytes", "expected"),
+    [
+        ("Probing", 1, OLD),
+        ("Probing", 300, OLD),
+        ("Copying ubayes/__init__.mpy", 2000, OLD),
+        ("Verifying ubayes/extras.mpy", 10, OLD),
+        ("Copying model.dtree", 100, OLD),
+        ("Copying model_names.py", 10, OLD),
+        ("Verifying ubayes_switch", 10, OLD),
+        ("Trying", 300, OLD),
+        ("Switching", 100, OLD),
+        ("Switching", len(install.SWITCH) + 50, NEW),
+        ("Testing", 100, NEW),
+    ],
+)
+def test_a_pulled_cable_leaves_a_whole_model(tmp_path, board, stage, more_bytes, expected):
+    def progress(message):
+        if message.startswith(stage):
+            board.unplug_after(more_bytes)
+
+    new = stripped(tmp_path, NEW)
+    with pytest.raises(connection.LinkError, match="/dev/"):
+        flash(board, new, progress=progress)
+    assert installed(board) == expected
+    flashed = flash(board, new)
+    assert installed(board) == NEW
+    assert set(board.files()) == {*MINE, "ubayes/", *flashed.files}
+
+
+def power_failures(board, code):
+    """Leave the board as a power failure would, at each write that `code` makes in turn."""
+    before = board.disk.read_bytes()
+    for cut in itertools.count():
+        board.disk.write_bytes(before)
+        if "power failed" not in board.run(code, cut=cut):
+            return
+        yield
+
+
+# With many files, littlefs splits a folder, and even a rename inside it takes several writes.
+@pytest.mark.parametrize("logs", [0, 120])
+def test_power_can_fail_at_any_write_of_the_switch_and_of_the_recovery(tmp_path, board, logs):
+    board.put({f"reading {k}.csv": b"1,2" for k in range(logs)})
+    new = stripped(tmp_path, NEW)
+    with board as port, connection.Connection(port) as link:
+        link.reset()
+        install.stage(link, Payload.open(new).files("x64"), lambda message: None)
+    outcomes = []
+    for _ in power_failures(board, install.SWITCH):
+        failed = board.disk.read_bytes()
+        outcomes.append(installed(board))
+        board.disk.write_bytes(failed)
+        for _ in itertools.islice(power_failures(board, "import ubayes"), 4):
+            assert installed(board) == NEW
+        # On a board that has not booted since, the next flash must not clear away the only copy.
+        board.disk.write_bytes(failed)
+        with board as port, connection.Connection(port) as link:
+            link.reset()
+            install.settle(link)
+        assert installed(board) == outcomes[-1]
+    assert outcomes == sorted(outcomes) and set(outcomes) == {OLD, NEW}
+
+
+@pytest.mark.parametrize(("shape", "lack"), [({"heap": 32_000}, "heap"), ({"flash": 48 * 1024}, "flash")])
+def test_a_model_that_does_not_fit_is_refused_before_any_write(tmp_path, capsys, shape, lack):
+    microbayes.compile(networks.grid(4, 4, states=7), effort="low").save(tmp_path / "big.dtree")
+    board = UnixBoard(tmp_path, **shape)
+    board.put(MINE)
+    before = board.disk.read_bytes()
+    with board as port:
+        assert main(["flash", str(tmp_path / "big.dtree"), "--port", port]) == 1
+    assert f"bytes of {lack}" in capsys.readouterr().err
+    assert board.disk.read_bytes() == before
+    assert board.restarted.is_set()
+
+
+def test_damage_on_the_wire_is_caught(tmp_path, board):
+    before = board.files()
+    board.tamper = lambda data: data.replace(b"w(b'uBAY", b"w(b'uBAZ").replace(b'w(b"uBAY', b'w(b"uBAZ')
+    with pytest.raises(BoardError, match=r"model\.dtree was damaged"):
+        flash(board, stripped(tmp_path, NEW))
+    assert board.files() == before
+
+
+def test_a_build_that_computes_wrongly_is_never_installed(tmp_path, board, monkeypatch):
+    right = Payload.files
+
+    def wrong(payload, arch):
+        """Viper gets another model's tables, as if it had been miscompiled."""
+        other = image(OLD, strip_names=True, mpe=True).data
+        return right(payload, arch) | ({"model.dtree": other} if arch == "x64" else {})
+
+    monkeypatch.setattr(Payload, "files", wrong)
+    before, new = board.files(), stripped(tmp_path, NEW)
+    with pytest.raises(BoardError, match="results differ"):
+        flash(board, new, arch="x64")
+    assert board.files() == before
+    flashed = flash(board, new)
+    assert flashed.arch == "bytecode" and "results differ" in flashed.notes[0]
+    assert installed(board) == NEW
+
+
+@pytest.mark.parametrize(
+    ("mpy", "arch"),
+    [
+        (4 << 10 | 3 << 8 | 6, "armv6m"),
+        (10 << 10 | 3 << 8 | 6, "xtensawin"),
+        (1 << 16 | 11 << 10 | 3 << 8 | 6, "rv32imc"),
+        (4 << 10 | 1 << 8 | 6, "bytecode"),
+        (12 << 10 | 3 << 8 | 6, "bytecode"),
+        (3 << 8 | 6, "bytecode"),
+        (4 << 10 | 5, "source"),
+        (0, "source"),
+    ],
+)
+def test_the_build_follows_the_firmware(mpy, arch):
+    answers = (200_000, (1, 0, 0), "rp2", mpy, (4096, 4096, 200, 100, 100))
+    link = SimpleNamespace(reset=lambda: None, run=lambda code: None, ask=lambda expression: answers)
+    builds, notes = probe.choose(probe.probe(link), Payload.open(image()))
+    assert builds[0] == arch
+    assert bool(notes) == (arch in ("bytecode", "source"))
+
+
+def test_circuitpython_is_sent_to_export():
+    link = SimpleNamespace(port="port", run=lambda code: None, ask=lambda expression: "circuitpython")
+    with pytest.raises(BoardError, match="export --arch source"):
+        probe.check_firmware(link)
+
+
+def test_bytecode_is_chosen_when_only_it_fits():
+    payload = Payload.open(image())
+    viper = payload.ram_bytes("armv6m")
+    for heap, arch in ((viper, "armv6m"), (viper - 1, "bytecode")):
+        assert probe.choose(probe.Board("", "armv6m", (6, 3), heap, 1 << 20, 4096), payload)[0][0] == arch
+
+
+def test_source_files_are_installed_only_if_the_board_can_compile_them(tmp_path):
+    board = UnixBoard(tmp_path, heap=45_000)
+    with pytest.raises(BoardError, match="MemoryError"):
+        flash(board, saved(tmp_path), arch="source")
+    assert board.files() == {}
+    board.heap = 400_000
+    assert flash(board, saved(tmp_path), arch="source").ram_bytes is None
+    assert int(board.run(ask())) == answer()
+
+
+def test_a_very_long_run_is_tested_in_part_and_estimated(tmp_path, capsys):
+    slow = microbayes.compile(
+        networks.grid(6, 6, states=3), cells=0, evidence_only=True, method="paper", max_work="inf"
+    )
+    assert slow.work > 2e6
+    slow.save(tmp_path / "slow.dtree")
+    with UnixBoard(tmp_path) as port:
+        assert main(["flash", str(tmp_path / "slow.dtree"), "--port", port]) == 0
+    assert "at worst; stopped after" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("most_steps", [2, selftest.MOST_STEPS])
+def test_the_self_test_passes_on_every_processor(tmp_path, micropython, monkeypatch, most_steps):
+    """Only x64 has a raw REPL, so here the pieces run as one script."""
+    monkeypatch.setattr(selftest, "MOST_STEPS", most_steps)
+    wide = image(cells=0, method="paper")
+    microbayes.export(wide, tmp_path, micropython.arch)
+    pieces = []
+
+    def evaluate(expression):
+        script = "\n".join([*pieces, f"print(({expression}))"])
+        return ast.literal_eval(micropython.run("-c", script, cwd=tmp_path))
+
+    link = SimpleNamespace(reset=pieces.clear, run=lambda code, seconds=0: pieces.append(code), ask=evaluate)
+    test = selftest.self_test(link, wide, "", "model.dtree", seconds=100)
+    assert test.finished == (most_steps > 2)
+    assert wide.image_bytes < test.heap_bytes <= sum(wide.account("ram", micropython.arch).values())
+
+
+def test_an_images_name_stays_text(tmp_path):
+    name = "it's {a} \"pump\"');é.dtree"
+    board = UnixBoard(tmp_path)
+    flash(board, saved(tmp_path, name=name))
+    assert int(board.run(ask(repr(name)))) == answer()
+
+
+def test_an_image_replaces_neither_code_nor_a_folder(tmp_path):
+    board = UnixBoard(tmp_path)
+    board.put({**MINE, "data/log": b"x"})
+    before = board.disk.read_bytes()
+    for name, reason in (("main.py", "for code"), ("ubayes", "for code"), ("data", "is a folder")):
+        with pytest.raises(microbayes.MicrobayesError, match=reason):
+            flash(board, saved(tmp_path, name=name))
+    assert board.disk.read_bytes() == before
+
+
+def test_a_missing_or_silent_port_is_explained(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(connection, "PATIENCE", 0.1)
+    path = str(saved(tmp_path))
+    assert main(["flash", path, "--port", str(tmp_path / "tty")]) == 1
+    assert "cannot open" in capsys.readouterr().err
+    ends = pty.openpty()
+    assert main(["flash", path, "--port", os.ttyname(ends[1]), "--json"]) == 1
+    for end in ends:
+        os.close(end)
+    out, err = capsys.readouterr()
+    assert out == "" and "no MicroPython prompt" in err
+
+
+def test_a_port_is_found_only_if_there_is_no_doubt(monkeypatch):
+    ports = [SimpleNamespace(device="built-in", vid=None)]
+    monkeypatch.setattr(connection.list_ports, "comports", lambda: ports)
+    with pytest.raises(BoardError, match="no board"):
+        connection.find_port()
+    ports.append(SimpleNamespace(device="first", vid=1))
+    assert connection.find_port() == "first"
+    ports.append(SimpleNamespace(device="second", vid=2))
+    with pytest.raises(BoardError, match="first, second"):
+        connection.find_port()
