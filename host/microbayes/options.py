@@ -27,6 +27,7 @@ ARCHES = (
     "x64",
     "bytecode",
 )
+SIMULATORS = ("auto", "cpython", "numba", "micropython")
 DEFAULT_MAX_WORK = 1e10
 
 _UNITS = {"": 1, "b": 1, "k": 1024, "kib": 1024, "kb": 1000, "m": 1024**2, "mib": 1024**2, "mb": 1000**2,
@@ -88,7 +89,7 @@ def parse_options(given: Mapping[str, Any]) -> Options:
 def parse_size(name: str, value: Any) -> int:
     """Bytes, from a number or from text such as 32KiB. KiB and K are 1,024 bytes; kB is 1,000."""
     if not isinstance(value, str):
-        return _count(name, value)
+        return parse_count(name, value)
     found = re.fullmatch(r"\s*(\d{1,15}(?:\.\d{1,15})?)\s*([a-z]*)\s*", value.lower().replace("_", ""))
     if not found or found[2] not in _UNITS or ("." in found[1] and _UNITS[found[2]] == 1):
         raise OptionError(f"{name}: {value!r} is not a size; write bytes, or for example 32KiB or 1.5MiB")
@@ -105,7 +106,7 @@ def _number(name: str, value: Any) -> float:
     return number
 
 
-def _count(name: str, value: Any) -> int:
+def parse_count(name: str, value: Any) -> int:
     if not _number(name, value).is_integer():
         raise OptionError(f"{name}: {value!r} is not a whole number")
     return int(value if isinstance(value, numbers.Integral) else float(value))
@@ -166,7 +167,7 @@ def _sensor(name: str, value: Any) -> Sensor:
 
 _PARSERS = {
     "ram": parse_size,
-    "cells": _count,
+    "cells": parse_count,
     "place": _choice(PLACES),
     "arch": _choice(ARCHES),
     "query": _names,
@@ -181,6 +182,6 @@ _PARSERS = {
     "strip_names": _flag,
     "method": _choice(METHODS),
     "max_work": _number,
-    "seed": _count,
+    "seed": parse_count,
     "effort": _choice(EFFORTS),
 }

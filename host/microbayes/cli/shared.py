@@ -55,7 +55,8 @@ def define_question(parser: argparse.ArgumentParser) -> None:
         "--arch",
         choices=ARCHES,
         metavar="ARCH",
-        help=f"the processor whose code is budgeted: {', '.join(ARCHES)} (default: the 32-bit board with the largest code)",
+        help=f"the processor whose code is budgeted: {', '.join(ARCHES)} "
+        "(default: the 32-bit board with the largest code)",
     )
     group.add_argument("--method", choices=METHODS, help="paper: only the paper's dtrees and caches")
     group.add_argument("--max-work", metavar="N", help="refuse a slower plan (default: 1e10; inf lifts it)")
@@ -116,20 +117,26 @@ def print_json(value: dict[str, Any]) -> None:
 
 
 def facts(image: "Image") -> dict[str, Any]:
+    from microbayes.timing import estimate
+
     sizes = {
         "work": image.work,
         "cells": image.cells,
         "ram_bytes": image.ram_bytes,
         "image_bytes": image.image_bytes,
+        **estimate(image).as_dict(),
     }
     return {**sizes, "place": image.place, "arch": image.arch, "account": image.account()}
 
 
 def describe(image: "Image") -> str:
+    from microbayes.timing import estimate
+
     return (
         f"RAM, for {image.arch} with --place {image.place}:\n{itemise(image.account())}\n"
         f"Image: {image.image_bytes:,} bytes\nCells: {image.cells:,}\n"
-        f"Work:  at most {figure(image.work)} multiply-adds a run"
+        f"Work:  at most {figure(image.work)} multiply-adds a run\n"
+        f"Time:  {estimate(image)} (estimates, without evidence)"
     )
 
 

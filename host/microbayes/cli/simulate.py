@@ -1,0 +1,96 @@
+"""run many cases through the board's own code, under a limit on RAM"""
+
+import argparse
+import contextlib
+import dataclasses
+import sys
+from typing import TYPE_CHECKING
+
+from microbayes.cli import shared
+from microbayes.files import replacing
+from microbayes.options import ARCHES, SIMULATORS
+from microbayes.text import figure
+
+if TYPE_CHECKING:
+    from microbayes.simulation.run import Summary
+
+_OPTIONS = ("keep", "ignore", "samples", "seed", "network", "runtime", "micropython", "ram", "arch", "jobs")
+
+
+def define(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("image")
+    group = parser.add_argument_group("the cases")
+    group.add_argument(
+        "--cases",
+        metavar="FILE",
+        help="a CSV file with a column for each variable observed, whose cells are states, readings, "
+        "likelihoods or empty; or a .npy file of state indices",
+    )
+    group.add_argument("--keep", action="append", metavar="COLUMN", help="copy this column to the results")
+    group.add_argument("--ignore", action="append", metavar="COLUMN", help="leave this column out")
+    group.add_argument("--samples", metavar="N", help="how many to draw, without --cases (default: 100)")
+    group.add_argument("--seed", metavar="N", help="of the samples (default: 0)")
+
+    group = parser.add_argument_group("the runs")
+    group.add_argument("--runtime", choices=SIMULATORS, help="default: numba, or cpython for a small job")
+    group.add_argument(
+        "--micropython", metavar="COMMAND", help="run on this MicroPython (default: `micropython` on PATH)"
+    )
+    group.add_argument("--ram", metavar="SIZE", help="fail if the model needs more heap than this")
+    group.add_argument(
+        "--arch",
+        choices=ARCHES,
+        metavar="ARCH",
+        help="the processor whose code counts (default: the image's)",
+    )
+    group.add_argument("--jobs", metavar="N", help="how many cores to use (default: all)")
+
+    group = parser.add_argument_group("the results")
+    group.add_argument("-o", "--output", metavar="FILE", help="CSV, or JSON if it ends in .json")
+    group.add_argument("--network", metavar="FILE", help="report errors against float64 on this network")
+    group.add_argument(
+        "--possible", action="store_true", help="report whether each state is possible, not how probable"
+    )
+    shared.define_json(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from microbayes.simulation.report import as_csv, as_json
+    from microbayes.simulation.run import Simulation
+
+    if args.output:
+        shared.check_output(args.output, {"image": args.image, "cases": args.cases, "network": args.network})
+    options = {name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
+    in_json = args.output.lower().endswith(".json") if args.output else args.json
+    with shared.progress() as progress:
+        rows_on_screen = not args.output and sys.stdout.isatty()
+        simulation = Simulation(
+            args.image, args.cases, progress=None if rows_on_screen else progress, **options
+        )
+        pieces = (as_json if in_json else as_csv)(simulation, args.possible)
+        with contextlib.closing(pieces):
+            if args.output:
+                with replacing(args.output) as file:
+                    file.writelines(piece.encode() for piece in pieces)
+            else:
+                sys.stdout.writelines(pieces)
+    if not args.json:
+        sys.stdout.flush()
+        print(_describe(simulation.summary), file=sys.stdout if args.output else sys.stderr)
+    elif args.output:
+        shared.print_json({"summary": dataclasses.asdict(simulation.summary), "files": [args.output]})
+
+
+def _describe(summary: "Summary") -> str:
+    counts = {"impossible": summary.impossible, "too unlikely for the number format": summary.too_unlikely}
+    unanswered = "".join(f"; {count:,} {why}" for why, count in counts.items() if count)
+    lines = [
+        f"Cases: {summary.cases:,} on {summary.runtime}{unanswered}",
+        f"Peak:  {summary.peak_bytes:,} bytes" + ("" if summary.ram is None else f" of {summary.ram:,}"),
+        f"Work:  {figure(summary.total_work / max(summary.cases, 1))} multiply-adds on average, "
+        f"{figure(summary.max_work)} at most; the bound is {figure(summary.work_bound)}",
+    ]
+    if summary.max_error is not None:
+        logs = "" if summary.max_log_error is None else f", {summary.max_log_error:.2g} in a logarithm"
+        lines.append(f"Error: at most {summary.max_error:.2g} in a probability{logs}")
+    return "\n".join(lines)

@@ -1,0 +1,76 @@
+"""Results against the float64 reference, on the network that the image came from."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from microbayes import reference
+from microbayes.errors import OptionError
+from microbayes.host.model import HostModel
+from microbayes.network import Network
+from microbayes.simulation.cases import Block
+from microbayes.simulation.results import IMPOSSIBLE, Results
+
+
+def match(model: HostModel, network: Network) -> list[int]:
+    """The network's index of each of the image's variables."""
+    names = model.names()
+    if not model.named and len(names) != len(network.variables):
+        raise OptionError(
+            f"the image has no names, and lists {len(names)} variables where the network has "
+            f"{len(network.variables)}, so they cannot be matched: compile it without --strip-names"
+        )
+    indices = {variable.name if model.named else v: v for v, variable in enumerate(network.variables)}
+    for v, name in enumerate(names):
+        states = network.variables[indices[name]].states if name in indices else ()
+        if model.names(v) != list(states if model.named else range(len(states))):
+            problem = f"has other states for {name!r}" if states else f"has no variable {name!r}"
+            raise OptionError(f"the image was not compiled from this network, which {problem}")
+    return [indices[name] for name in names]
+
+
+class Comparison:
+    def __init__(self, model: HostModel, network: Network) -> None:
+        self._network, self._indices = network, match(model, network)
+        self._roles = {role: [self._indices[v] for v in group] for role, group in model.roles().items()}
+
+    def annotate(self, block: Block, results: Results, progress: Callable[[int], None]) -> Results:
+        errors = np.empty((len(block), 2))
+        for case in range(len(block)):
+            progress(case)
+            errors[case] = self._errors(block, results, case)
+        return dataclasses.replace(results, error=errors[:, 0], log_error=errors[:, 1])
+
+    def _errors(self, block: Block, results: Results, case: int) -> tuple[float, float]:
+        """The largest errors in a probability and in a logarithm. To be wrong about what is possible is 1."""
+        network, indices, roles = self._network, self._indices, self._roles
+        states = zip(block.variables, block.states[case].tolist(), strict=True)
+        evidence = {indices[v]: state for v, state in states if state >= 0}
+        soft = {indices[v]: weights for v, weights in block.likelihoods(case).items()}
+        log_evidence = reference.log_evidence(network, evidence, soft)
+        if (results.status[case] == IMPOSSIBLE) != (log_evidence == -math.inf):
+            return 1.0, math.nan
+        if results.status[case] == IMPOSSIBLE:
+            return 0.0, 0.0
+        errors, logs = [np.zeros(1)], [results.log_evidence[case] - log_evidence]
+        if roles["query"]:
+            exact = reference.posteriors(network, evidence, soft)
+            errors.append(results.posteriors[case] - np.concatenate([exact[v] for v in roles["query"]]))
+        if roles["joint"]:
+            errors.append(
+                results.joint[case] - reference.joint(network, roles["joint"], evidence, soft).ravel()
+            )
+        for group, chosen, log in (
+            (roles["map"], results.map[case], results.log_map[case]),
+            (roles["mpe"], results.mpe[case], results.log_mpe[case]),
+        ):
+            if math.isfinite(log):  # ties allow other assignments, so judge this one by its probability
+                best = reference.log_map(network, group, evidence, soft)
+                assignment = dict(zip(group, chosen.tolist(), strict=True))
+                own = reference.log_evidence(network, evidence | assignment, soft)
+                if own == -math.inf or evidence | assignment != assignment | evidence:
+                    return 1.0, math.nan
+                logs += [log - best, own - best]
+        return float(np.abs(np.concatenate(errors)).max()), float(np.abs(logs).max())

@@ -1,0 +1,133 @@
+"""A block of cases in one process of a real MicroPython, with its heap limited and measured."""
+
+import struct
+import subprocess
+import sys
+
+import numpy as np
+
+from microbayes.host.heap import Job
+from microbayes.host.micropython import MicroPython, OutOfHeap
+from microbayes.image.image import Image
+from microbayes.simulation.cases import Block
+from microbayes.simulation.runtime import Outcome, Runtime
+from ubayes.layout import READING_BIAS
+
+_METHODS = ("withdraw", "observe", "measure", "weigh")
+
+# Its buffers are made at the top level, outside the limit, and it allocates nothing of its own after that.
+_DRIVER = """\
+import gc, sys
+from array import array
+{frozen}
+cases = open("cases", "rb")
+image = {image}
+call = array("i", [0, 0, 0])
+used = array("i", [0])
+weights = {{count: array("d", [0] * count) for count in {counts}}}
+out = sys.stdout.buffer
+
+def main():
+    gc.collect()
+    before = gc.mem_alloc()
+    import ubayes
+    model = ubayes.load(image)
+    for memory in model.__dict__.values():  # the build for boards shortens private names
+        if type(memory) is array:
+            break
+    gc.collect()
+    while cases.readinto(call):
+        if call[0] == 0:
+            model.withdraw(call[1])
+        elif call[0] == 1:
+            model.observe(call[1], call[2])
+        elif call[0] == 2:
+            model.measure(call[1], call[2])
+        elif call[0] == 3:
+            cases.readinto(weights[call[2]])
+            model.weigh(call[1], weights[call[2]])
+        else:
+            model.run()
+            used[0] = gc.mem_alloc() - before
+            if call[1]:
+                out.write(used)
+                out.write(memory, 0, call[1])
+            gc.collect()
+"""
+
+
+class OnMicroPython(Runtime):
+    """A case's peak is the least heap that the model works in, or what was in use at its end if more."""
+
+    def __init__(
+        self, image: Image, words: int, ram: int | None, arch: str | None, python: MicroPython
+    ) -> None:
+        self.name = f"MicroPython {python.version}, {python.bits}-bit"
+        self._python = python
+        self._running: set[subprocess.Popen[bytes]] = set()
+        model = image.model("auto")
+        self._driver = _DRIVER.format(
+            frozen="import ubayes, ubayes.extras" if image.place == "frozen" else "",
+            image='"image"' if image.place == "ram" else 'open("image", "rb").read()',
+            counts=sorted({len(model.names(v)) for v in model.roles()["soft"]}),
+        )
+        super().__init__(image, words, ram, arch or ("bytecode" if python.arch == "bytecode" else None))
+
+    def _admit(self) -> int:
+        account = self.image.account(arch=self.arch)
+        self._promised, self._charge = sum(account.values()), self._python.charge(self.arch)
+        # Frozen code cannot be had here. It is imported outside the limit, and the account stands in for it.
+        self._offset = account["interpreter"] - self._charge if self.image.place == "frozen" else 0
+        needed = Job(self.image, self._python, arch=self.arch).least()
+        if self.ram is not None and needed > self.ram:
+            raise self._short(needed)
+        return needed
+
+    def _least(self, calls: bytes) -> int:
+        files, near = {"image": self.image.data, "cases": calls}, self._promised - self._offset
+        return self._python.least_free(self._driver, files, arch=self.arch, near=near) + self._offset
+
+    def _short(self, needed: int) -> Exception:
+        details = f"; its account for {self.arch} is {self._promised:,}"
+        if self._python.bits == 64 and self.arch != "x64":
+            details += ". Objects take more room in a 64-bit MicroPython than on a board"
+        return self._over(needed, f"on {self.name}", details)
+
+    def stop(self) -> None:
+        super().stop()
+        for process in list(self._running):
+            process.kill()
+
+    def run(self, block: Block) -> Outcome:
+        files = {"image": self.image.data, "cases": _calls(block, 4 * self.words)}
+        # Even without a limit the heap is kept small, because each measurement walks all of it.
+        free = min(self.peak_bytes + (1 << 18), self.ram or sys.maxsize) - self._offset
+        try:
+            with self._python.start(self._driver, files, free=free, arch=self.arch) as process:
+                self._running.add(process)
+                if self.stopped[0]:
+                    process.kill()
+                output, _ = process.communicate()
+                self._running.discard(process)
+        except OutOfHeap:
+            if self.ram is None or (needed := self._least(_calls(block, 0))) <= self.ram:
+                raise
+            raise self._short(needed) from None
+        rows = np.frombuffer(bytearray(output), "<i4").reshape(len(block), 1 + self.words)
+        used = rows[:, 0].astype(np.int64) + self._charge + self._offset
+        return rows[:, 1:], np.maximum(used, self.peak_bytes)
+
+
+def _calls(block: Block, reported: int) -> bytes:
+    """The driver's input: three words a call, and doubles after `weigh`. A run reports that many bytes."""
+    calls = []
+    for case in range(len(block)):
+        for variable, finding in zip(block.variables, block.evidence(case), strict=True):
+            method, argument = finding or ("withdraw", 0)
+            call = _METHODS.index(method), variable
+            if isinstance(argument, int):  # all readings past these bounds are alike out of range
+                calls.append(struct.pack("<3i", *call, min(max(argument, -READING_BIAS - 1), READING_BIAS)))
+            else:
+                calls.append(struct.pack(f"<3i{len(argument)}d", *call, len(argument), *argument))
+        calls.append(struct.pack("<3i", len(_METHODS), reported, 0))
+    return b"".join(calls)

@@ -1,0 +1,108 @@
+"""A block of cases in one compiled call, which holds no lock, so that threads fill all cores."""
+
+import threading
+from collections.abc import Callable
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from microbayes.host import native
+from microbayes.host.model import HostModel
+from microbayes.image.image import Image
+from microbayes.simulation.cases import Block
+from microbayes.simulation.runtime import Outcome, Runtime
+from ubayes import ImageError, layout
+
+Words = NDArray[np.int32]
+
+_FUEL = 1 << 22  # between looks at the flag that stops a block
+
+_WORDS, _ROWS = numba.int32[::1], numba.int32[:, ::1]
+_BYTES = numba.types.Array(numba.uint8, 1, "C", readonly=True)
+# The kernel is an argument: Numba's cache would not notice a change in one that was compiled in.
+_KERNEL = numba.types.FunctionType(numba.int64(_WORDS, _BYTES, numba.int64))
+
+
+@numba.njit(
+    numba.int64(_KERNEL, _WORDS, _BYTES, _WORDS, _WORDS, _ROWS, _ROWS, _WORDS), cache=True, nogil=True
+)
+def _drive(
+    execute: Callable[[Words, NDArray[np.uint8], int], int],
+    m: Words,
+    image: NDArray[np.uint8],
+    addresses: Words,
+    owners: Words,
+    evidence: Words,
+    memories: Words,
+    stop: Words,
+) -> int:
+    """For each row of `evidence`, write its words to their addresses, run, and copy the memory's start."""
+    started = m[: layout.LOOPS_AT].copy()
+    for case in range(len(evidence)):
+        for k in range(len(addresses)):
+            if case == 0 or evidence[case, k] != evidence[case - 1, k]:
+                m[addresses[k]] = evidence[case, k]
+                m[owners[k]] |= layout.CHANGED
+        for k in range(len(started)):
+            m[k] = started[k]
+        status = layout.RUNNING
+        while status == layout.RUNNING and not stop[0]:
+            status = execute(m, image, _FUEL)
+        if status != layout.DONE:
+            return status
+        for k in range(memories.shape[1]):
+            memories[case, k] = m[k]
+    return layout.DONE
+
+
+class OnNumba(Runtime):
+    """Evidence is written as the words that ubayes itself writes for it, which are looked up once."""
+
+    name = "numba"
+
+    def __init__(self, image: Image, words: int, ram: int | None, arch: str | None) -> None:
+        super().__init__(image, words, ram, arch)
+        self._data = np.frombuffer(image.data, np.uint8)
+        self._model = model = HostModel(image, "numba")
+        self._lock = threading.Lock()  # for the model
+        self._memory = np.frombuffer(model._m, np.int32)
+        model.start()
+        self._loaded = self._memory.copy()
+        self._first = first = model._m[layout.VARIABLES_AT]
+        # A variable's word for no state, then for each state; the variables follow one another.
+        self._offsets = np.zeros(len(model.names()), np.intp)
+        table = []
+        for v in model.roles()["observe"]:
+            table.append(self._loaded[first + v])
+            self._offsets[v] = len(table)
+            for state in range(model._count(v)):
+                model.observe(v, state)
+                table.append(self._memory[first + v])
+        self._table = np.array(table, np.int32)
+
+    def run(self, block: Block) -> Outcome:
+        variables = np.array(block.variables, np.int32)
+        addresses, owners = [self._first + variables], [self._first + variables]
+        evidence = [self._table[self._offsets[variables] + block.states]]
+        for column, findings in block.findings.items():
+            if (v := block.variables[column]) in self._model.roles()["soft"]:
+                at = self._loaded[layout.ARENA_AT] + self._model._entry(layout.LIKELIHOODS, v)
+                span = np.arange(at - 1, at + self._model._size(v), dtype=np.int32)
+                words = np.tile(self._loaded[span], (len(block), 1))
+                with self._lock:
+                    for case, finding in enumerate(findings):
+                        if finding and finding[0] == "weigh":
+                            self._model.weigh(v, finding[1])
+                            words[case] = self._memory[span]
+                addresses.append(span)
+                owners.append(np.full_like(span, self._first + v))
+                evidence.append(words)
+        memories, peaks = self.blank(block)
+        patches = np.hstack(addresses), np.hstack(owners), np.ascontiguousarray(np.hstack(evidence))
+        if (
+            _drive(native.execute, self._loaded.copy(), self._data, *patches, memories, self.stopped)
+            == layout.FAULT
+        ):
+            raise ImageError("bad image")
+        return memories, peaks

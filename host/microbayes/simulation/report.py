@@ -1,0 +1,154 @@
+"""Results as CSV or JSON, written a block at a time."""
+
+import dataclasses
+import json
+import math
+import re
+from collections.abc import Generator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microbayes.simulation.cases import Block
+from microbayes.simulation.results import Labels, Results
+from microbayes.simulation.run import Simulation
+
+_Column = tuple[str, Sequence[str]]  # the titles, and each case's cells, both ready to be written
+
+
+def as_csv(simulation: Simulation, possible: bool = False) -> Generator[str, None, None]:
+    """With `possible`, 1 or 0 stands in place of each posterior."""
+    compared = simulation.comparison is not None
+    yield ",".join(title for title, _ in _columns(*simulation.nothing(), possible, compared)) + "\n"
+    for block, results in simulation.blocks():
+        columns = [cells for _, cells in _columns(block, results, possible, compared)]
+        yield "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
+
+
+def _columns(block: Block, results: Results, possible: bool, compared: bool) -> list[_Column]:
+    labels = results.labels
+
+    def numbers(titles: Sequence[str], values: NDArray, style: str) -> list[_Column]:
+        if not titles:
+            return []
+        row = ",".join([style] * len(titles))
+        rows = values.reshape(len(block), len(titles)).tolist()
+        return [(",".join(map(_cell, titles)), [(row % tuple(each)).replace("nan", "") for each in rows])]
+
+    def states(kind: str, variables: dict[Any, list[Any]], chosen: NDArray) -> list[_Column]:
+        return [
+            (_cell(f"{kind}({name})"), np.array([*map(_cell, names), ""], object)[chosen[:, at]].tolist())
+            for at, (name, names) in enumerate(variables.items())
+        ]
+
+    found = numbers(["case"], block.first + 1 + np.arange(len(block)), "%d")
+    for name in labels.kept:
+        found.append(
+            (_cell(f"input({name})" if name in _TITLES else name), list(map(_cell, block.kept.get(name, ()))))
+        )
+    found.append(("status", results.status.tolist()))
+    found += numbers(["work", "peak_bytes"], np.column_stack([results.work, results.peak_bytes]), "%d")
+    if compared:
+        found += numbers(["error", "log_error"], np.column_stack([results.error, results.log_error]), "%.2g")
+    evidence = states("evidence", labels.evidence, results.evidence)
+    for column, findings in block.findings.items():
+        cells = zip(evidence[column][1], findings, strict=True)
+        evidence[column] = (
+            evidence[column][0],
+            [
+                " ".join(map(repr, each[1])) if each and isinstance(each[1], list) else cell
+                for cell, each in cells
+            ],
+        )
+    found += evidence + numbers(["log_evidence"], _finite(results.log_evidence), "%.10g")
+    events = [f"{name}={state}" for name, names in labels.query.items() for state in names]
+    if possible:
+        found += numbers([f"possible({event})" for event in events], results.possible, "%d")
+    else:
+        found += numbers([f"P({event})" for event in events], results.posteriors, "%.7g")
+    joint = [" & ".join(map("{}={}".format, labels.joint, each)) for each in labels.combinations]
+    found += numbers([f"joint({event})" for event in joint], results.joint, "%.7g")
+    for kind, variables, chosen, log in _assignments(labels, results):
+        found += numbers([f"log_{kind}"], _finite(log), "%.10g") + states(kind, variables, chosen)
+    return found
+
+
+_TITLES = {"case", *(field.name for field in dataclasses.fields(Results))}
+
+
+def _assignments(
+    labels: Labels, results: Results
+) -> list[tuple[str, dict[Any, list[Any]], NDArray, NDArray]]:
+    both = (
+        ("map", labels.map, results.map, results.log_map),
+        ("mpe", labels.mpe, results.mpe, results.log_mpe),
+    )
+    return [each for each in both if each[1]]
+
+
+def _finite(logs: NDArray) -> NDArray:
+    """A spreadsheet would take -inf for a formula."""
+    return np.where(np.isfinite(logs), logs, np.nan)
+
+
+def _cell(value: object) -> str:
+    """Users' text, quoted if need be. An apostrophe keeps a spreadsheet from running it as a formula."""
+    text = str(value)
+    if re.match(r"\s*[=+@-]|[\t\r]", text) and not re.fullmatch(r"[+-]\d+([.,]\d+)?", text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', text) else text
+
+
+def as_json(simulation: Simulation, possible: bool = False) -> Generator[str, None, None]:
+    """One object, with a line for each case. A case has the keys of `query --json`."""
+    yield '{"cases": ['
+    compared = simulation.comparison is not None
+    for block, results in simulation.blocks():
+        cases = (_case(block, results, case, possible, compared) for case in range(len(block)))
+        yield ",\n"[not block.first :] + ",\n".join(json.dumps(case, allow_nan=False) for case in cases)
+    yield f'\n], "summary": {json.dumps(dataclasses.asdict(simulation.summary))}}}\n'
+
+
+def _case(block: Block, results: Results, case: int, possible: bool, compared: bool) -> dict[str, Any]:
+    labels = results.labels
+
+    def number(values: NDArray) -> float | None:
+        return float(values[case]) if math.isfinite(values[case]) else None
+
+    def named(variables: dict[Any, list[Any]], chosen: NDArray) -> dict[Any, Any]:
+        pairs = zip(variables.items(), chosen[case].tolist(), strict=True)
+        return {name: states[state] for (name, states), state in pairs if state >= 0}
+
+    def by_state(values: NDArray) -> dict[Any, dict[Any, Any]]:
+        row = values[case].tolist()
+        return {
+            name: dict(zip(labels.query[name], row[at], strict=True)) for name, at in labels.spans.items()
+        }
+
+    found: dict[str, Any] = {"case": block.first + case + 1}
+    if labels.kept:
+        found["input"] = {name: cells[case] for name, cells in block.kept.items()}
+    found.update(
+        status=results.status[case], work=int(results.work[case]), peak_bytes=int(results.peak_bytes[case])
+    )
+    if compared:
+        found.update(error=number(results.error), log_error=number(results.log_error))
+    names = dict(zip(block.variables, labels.evidence, strict=True))
+    soft = {names[v]: weights for v, weights in block.likelihoods(case).items()}
+    found.update(
+        evidence=named(labels.evidence, results.evidence) | soft, log_evidence=number(results.log_evidence)
+    )
+    answered = found["log_evidence"] is not None
+    if possible:
+        found["possible"] = by_state(results.possible)
+    elif answered:
+        found["posteriors"] = by_state(results.posteriors)
+    if labels.joint and answered:
+        pairs = zip(labels.combinations, results.joint[case].tolist(), strict=True)
+        entries = [{"states": states, "probability": p} for states, p in pairs]
+        found["joint"] = {"variables": list(labels.joint), "entries": entries}
+    for kind, variables, chosen, log in _assignments(labels, results):
+        if number(log) is not None:
+            found.update({kind: named(variables, chosen), f"log_{kind}": number(log)})
+    return found

@@ -1,0 +1,165 @@
+"""The answers to many cases, as arrays, and how they are read from a model's memory."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microbayes.errors import unknown
+from microbayes.host.model import HostModel
+from microbayes.host.results import Posteriors
+from microbayes.simulation.cases import Block
+from ubayes import layout
+
+OK, IMPOSSIBLE, TOO_UNLIKELY = "ok", "impossible", "too unlikely"
+_STATUSES = np.array([OK, IMPOSSIBLE, TOO_UNLIKELY], object)
+
+Floats = NDArray[np.float64]
+
+
+class Labels:
+    """What the columns of `Results` stand for. Each dictionary has the states of its variables."""
+
+    def __init__(self, model: HostModel, observed: Sequence[int], kept: Sequence[str]) -> None:
+        names, roles = model.names(), model.roles()
+
+        def states(variables: Sequence[int]) -> dict[Any, list[Any]]:
+            return {names[v]: model.names(v) for v in variables}
+
+        self.kept, self.evidence = kept, states(observed)
+        self.query, self.joint = states(roles["query"]), states(roles["joint"])
+        self.map, self.mpe = states(roles["map"]), states(roles["mpe"])
+        self.combinations = list(itertools.product(*self.joint.values())) if self.joint else []
+        ends = itertools.accumulate(map(len, self.query.values()))
+        self.spans = {
+            name: slice(end - len(self.query[name]), end) for name, end in zip(self.query, ends, strict=True)
+        }
+
+
+@dataclass(frozen=True)
+class Results:
+    """A row for each case. Where a case has no answer, a probability is NaN and a state is -1."""
+
+    labels: Labels
+    status: NDArray[np.object_]
+    work: NDArray[np.int64]
+    peak_bytes: NDArray[np.int64]
+    evidence: NDArray[np.int32]  # the states observed, with readings binned
+    log_evidence: Floats
+    posteriors: Floats  # the states of all queried variables, side by side
+    possible: NDArray[np.bool_]  # for the same columns, whether Pr(state, e) > 0
+    joint: Floats
+    map: NDArray[np.int32]
+    log_map: Floats
+    mpe: NDArray[np.int32]
+    log_mpe: Floats
+    error: Floats  # against the reference: the largest in a probability
+    log_error: Floats  # and the largest in a logarithm
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    def posterior(self, variable: int | str) -> Floats:
+        """By case and state."""
+        if variable not in self.labels.spans:
+            raise unknown("queried variable", str(variable), map(str, self.labels.spans))
+        return self.posteriors[:, self.labels.spans[variable]]
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Results"]) -> "Results":
+        arrays = [field.name for field in dataclasses.fields(cls)][1:]
+        return cls(
+            parts[0].labels, *(np.concatenate([getattr(part, name) for part in parts]) for name in arrays)
+        )
+
+
+class Reader:
+    """What `ubayes.Model` reads from its memory, for many memories at once."""
+
+    def __init__(self, model: HostModel, labels: Labels) -> None:
+        summary, self._labels = model.image.summary, labels
+        self._variables, self._arena = model._m[layout.VARIABLES_AT], model._m[layout.ARENA_AT]
+        self._posteriors = Posteriors(model)
+        self._scale = summary.field(layout.AT_SCALE) - layout.SCALE_BIAS - layout.BIAS
+        self._shifts = [at - 1 for at in summary.column(layout.LIKELIHOODS) if at]
+        cells = np.array([model._joint_cell(states) for states in labels.combinations], int)
+        self._joint = np.maximum(cells, 0) + model._entry(layout.JOINT, 1), cells >= 0
+        self._map, self._mpe = _Choices(model, layout.MAP), _Choices(model, layout.MPE)
+        last = max(self._posteriors.words - 1, *self._shifts, *self._joint[0], self._map.last, self._mpe.last)
+        self.words = self._arena + int(last) + 1  # how much of the memory's start is read
+
+    def read(self, block: Block, memories: NDArray[np.int32], peak_bytes: NDArray[np.int64]) -> Results:
+        arena = memories[:, self._arena :]
+        dropped = (memories[:, self._variables : self._arena] & layout.DROPPED).any(axis=1)
+        impossible = dropped | (arena[:, 0] == 0)
+        arena[impossible] = 0
+        scale = self._scale + arena[:, self._shifts].sum(axis=1)
+        log_evidence = _log(arena[:, 0], scale)
+        log_map, log_mpe = (_log(arena[:, each.total], scale) for each in (self._map, self._mpe))
+        status = np.where(impossible, 1, 2 * np.isnan(log_evidence + log_map + log_mpe))
+        posteriors = self._posteriors.read(arena)
+        possible = posteriors > 0
+        joint = _normalised(arena[:, self._joint[0]] * self._joint[1])
+        posteriors[~np.isfinite(log_evidence)] = joint[~np.isfinite(log_evidence)] = np.nan
+        unknown = np.full(len(block), np.nan)
+        return Results(
+            labels=self._labels,
+            status=_STATUSES[status],
+            work=memories[:, layout.WORK + 1].astype(np.int64) << 24 | memories[:, layout.WORK],
+            peak_bytes=peak_bytes,
+            evidence=block.states,
+            log_evidence=log_evidence,
+            posteriors=posteriors,
+            possible=possible,
+            joint=joint,
+            map=self._map.read(arena, np.isfinite(log_map)),
+            log_map=log_map if self._labels.map else unknown,
+            mpe=self._mpe.read(arena, np.isfinite(log_mpe)),
+            log_mpe=log_mpe if self._labels.mpe else unknown,
+            error=unknown,
+            log_error=unknown,
+        )
+
+
+class _Choices:
+    """The assignment of MAP or MPE. The memory has each state's place among those that can occur."""
+
+    def __init__(self, model: HostModel, section: int) -> None:
+        total, *entries = model.image.summary.column(section) or [1]
+        chosen = [v for v, at in enumerate(entries) if at]
+        self.total, self._addresses = total - 1, [entries[v] - 1 for v in chosen]
+        self.last = max([self.total, *self._addresses])
+        live = [[s for s in range(model._count(v)) if model._live(v, s) >= 0] or [0] for v in chosen]
+        self._states = np.array([state for states in live for state in states], np.int32)
+        self._starts = np.cumsum([0, *map(len, live)])[:-1]
+
+    def read(self, arena: NDArray[np.int32], answered: NDArray[np.bool_]) -> NDArray[np.int32]:
+        states = self._states[self._starts + arena[:, self._addresses] * answered[:, None]]
+        states[~answered] = -1
+        return states
+
+
+def _split(words: NDArray[np.int32]) -> tuple[Floats, NDArray[np.int32]]:
+    return (words & layout.FRACTION | layout.HIDDEN) / layout.HIDDEN * (
+        words > 0
+    ), words >> layout.FRACTION_BITS
+
+
+def _log(words: NDArray[np.int32], scale: NDArray[np.int64]) -> Floats:
+    """-inf for zero, and NaN past the range of the number format."""
+    mantissas, exponents = _split(words)
+    with np.errstate(divide="ignore"):
+        logs = np.log(mantissas) + (scale + exponents) * math.log(2)
+    return np.where((words > 0) & (exponents < layout.MIN_EXPONENT), np.nan, logs)
+
+
+def _normalised(words: NDArray[np.int32]) -> Floats:
+    mantissas, exponents = _split(words)
+    values = np.ldexp(mantissas, exponents - exponents.max(axis=1, keepdims=True, initial=0))
+    with np.errstate(invalid="ignore"):  # only the impossible is 0
+        return np.maximum(values / values.sum(axis=1, keepdims=True), (words > 0) * 3e-308)

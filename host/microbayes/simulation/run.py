@@ -1,0 +1,216 @@
+"""A simulation: cases go in blocks through a runtime, on all cores, and come out in order."""
+
+import dataclasses
+import os
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from microbayes.errors import OptionError, unknown
+from microbayes.formats import as_network
+from microbayes.host.model import load
+from microbayes.image.image import Image
+from microbayes.options import SIMULATORS, parse_count, parse_options
+from microbayes.simulation.cases import Block, Cases, from_array, from_mappings
+from microbayes.simulation.compare import Comparison
+from microbayes.simulation.results import IMPOSSIBLE, TOO_UNLIKELY, Labels, Reader, Results
+from microbayes.simulation.runtime import Runtime
+from microbayes.simulation.sample import sample, thinned
+from microbayes.simulation.table import read_cases
+from ubayes.layout import PROGRAM
+
+DEFAULT_SAMPLES = 100
+
+# A block's size depends on the image alone, so that no result depends on the runtime or on the cores.
+_BLOCK_WORK = 1 << 23
+_BLOCK_WORDS = 1 << 18
+_PLAIN_WORK = 200_000  # past this, importing Numba pays
+
+
+@dataclass
+class Summary:
+    runtime: str
+    peak_bytes: int
+    ram: int | None
+    work_bound: int
+    cases: int = 0
+    impossible: int = 0
+    too_unlikely: int = 0
+    total_work: int = 0
+    max_work: int = 0
+    max_error: float | None = None
+    max_log_error: float | None = None
+
+    def add(self, results: Results) -> None:
+        statuses = Counter(results.status)
+        self.cases += len(results)
+        self.impossible += statuses[IMPOSSIBLE]
+        self.too_unlikely += statuses[TOO_UNLIKELY]
+        self.total_work += int(results.work.sum())
+        self.max_work = max(self.max_work, int(results.work.max()))
+        self.peak_bytes = max(self.peak_bytes, int(results.peak_bytes.max()))
+        self.max_error = _largest(self.max_error, results.error)
+        self.max_log_error = _largest(self.max_log_error, results.log_error)
+
+
+def _largest(so_far: float | None, errors: Any) -> float | None:
+    return so_far if np.isnan(errors).all() else max(so_far or 0.0, float(np.nanmax(errors)))
+
+
+def simulate(image: Any, cases: Any = None, **options: Any) -> Results:
+    """The results of all cases at once. `Simulation` has the options, and streams."""
+    simulation = Simulation(image, cases, **options)
+    return Results.concatenate(list(simulation) or [simulation.nothing()[1]])
+
+
+class Simulation:
+    """Iterating over it gives `Results` a block at a time, and fills in `summary`.
+
+    `cases` is a CSV or .npy file, an array of state indices whose columns are `variables`, or a list of
+    dictionaries. Without it, `samples` cases are drawn. The other options are the command line's.
+    """
+
+    def __init__(
+        self,
+        image: Image | bytes | str | os.PathLike[str],
+        cases: Any = None,
+        *,
+        variables: Sequence[int | str] | None = None,
+        keep: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        samples: int | str | None = None,
+        seed: int | str = 0,
+        network: Any = None,
+        runtime: str = "auto",
+        micropython: Any = None,
+        ram: int | str | None = None,
+        arch: str | None = None,
+        jobs: int | str | None = None,
+        progress: Callable[[str], None] | None = None,
+    ) -> None:
+        if runtime not in SIMULATORS:
+            raise unknown("runtime", runtime, SIMULATORS)
+        if micropython and runtime not in ("auto", "micropython"):
+            raise OptionError(f"--micropython cannot go with --runtime {runtime}")
+        if cases is not None and samples is not None:
+            raise OptionError("give --cases or --samples, not both")
+        options = parse_options({"ram": ram, "arch": arch, "seed": seed})
+        self._jobs = parse_count("jobs", jobs or 0) or _cores()
+        self._progress, self._seed = progress, options.seed
+        self._model = model = load(image, "auto")
+        network = None if network is None else as_network(network)
+        self.comparison = network and Comparison(model, network)
+        source = network if network and network.bayesian else None
+        self._thin = cases is None and source is None
+        if cases is None:
+            count = DEFAULT_SAMPLES if samples is None else parse_count("samples", samples)
+            self._cases = sample(model, source, count, options.seed)
+        else:
+            self._cases = self._open(cases, variables, _listed(keep), _listed(ignore))
+        self.labels = Labels(model, self._cases.variables, self._cases.kept)
+        self._reader = Reader(model, self.labels)
+        self._runtime = self._start(
+            "micropython" if micropython else runtime, micropython, options.ram, options.arch
+        )
+        self.summary = self._blank = Summary(
+            self._runtime.name, self._runtime.peak_bytes, options.ram, model.image.work
+        )
+
+    def _open(
+        self, cases: Any, variables: Sequence[int | str] | None, keep: list[str], ignore: list[str]
+    ) -> Cases:
+        if isinstance(cases, str | os.PathLike):
+            if not os.fspath(cases).lower().endswith(".npy"):
+                return read_cases(self._model, cases, keep, ignore)
+            try:
+                cases = np.lib.format.open_memmap(cases, "r")
+            except ValueError as error:
+                raise OptionError(f"{cases}: is not a NumPy array of integers ({error})") from None
+        if keep or ignore:
+            raise OptionError("--keep and --ignore name columns of a CSV file")
+        if isinstance(cases, np.ndarray):
+            return from_array(self._model, cases, variables)
+        return from_mappings(self._model, list(cases))
+
+    @property
+    def _cost(self) -> int:
+        """Of one case, in multiply-adds. Decoding the program and copying the results count too."""
+        image = self._model.image
+        return image.work + len(image.summary.sections[PROGRAM]) + self._reader.words
+
+    def _start(self, runtime: str, micropython: Any, ram: int | None, arch: str | None) -> Runtime:
+        common = self._model.image, self._reader.words, ram, arch
+        if runtime == "micropython":
+            from microbayes.host.micropython import find
+            from microbayes.simulation.on_micropython import OnMicroPython
+
+            return OnMicroPython(*common, find(micropython))
+        runs = self._cases.count * (4 if self._thin else 1)
+        if runtime == "cpython" or (runtime == "auto" and runs * self._cost <= _PLAIN_WORK):
+            return Runtime(*common)
+        from microbayes.simulation.on_numba import OnNumba
+
+        return OnNumba(*common)
+
+    def __iter__(self) -> Iterator[Results]:
+        return (results for _, results in self.blocks())
+
+    def nothing(self) -> tuple[Block, Results]:
+        """No cases, in the shape that all have."""
+        block = Block(0, self._cases.variables, np.zeros((0, len(self._cases.variables)), np.int32))
+        return block, self._reader.read(block, *self._runtime.blank(block))
+
+    def blocks(self) -> Iterator[tuple[Block, Results]]:
+        """Each block of cases with its results. Few are held at a time, however many there are."""
+        self.summary = dataclasses.replace(self._blank)
+        size = max(1, min(_BLOCK_WORK // self._cost, _BLOCK_WORDS // self._reader.words))
+        pending: deque[Future[tuple[Block, Results]]] = deque()
+        self._runtime.stopped[0] = 0
+        self._show()
+        with ThreadPoolExecutor(self._jobs) as pool:
+            try:
+                for block in self._cases.blocks(size):
+                    pending.append(pool.submit(self._answer, block))
+                    if len(pending) > 2 * self._jobs:
+                        yield self._take(pending)
+                while pending:
+                    yield self._take(pending)
+            finally:  # after an error or Ctrl-C, do not wait for long runs
+                pool.shutdown(wait=False, cancel_futures=True)
+                self._runtime.stop()
+
+    def _run(self, block: Block) -> Results:
+        outcome = self._runtime.run(block)
+        if self._runtime.stopped[0]:
+            raise CancelledError
+        return self._reader.read(block, *outcome)
+
+    def _answer(self, block: Block) -> tuple[Block, Results]:
+        if self._thin:
+            block = thinned(block, self._run, self._seed)
+        return block, self._run(block)
+
+    def _take(self, pending: "deque[Future[tuple[Block, Results]]]") -> tuple[Block, Results]:
+        block, results = pending.popleft().result()
+        if self.comparison:  # plain Python, which other threads would not speed up
+            results = self.comparison.annotate(block, results, self._show)
+        self.summary.add(results)
+        self._show()
+        return block, results
+
+    def _show(self, more: int = 0) -> None:
+        if self._progress:
+            done, count = self.summary.cases + more, self._cases.count
+            self._progress(f"{done:,} of {count:,} cases ({done / max(count, 1):.0%})")
+
+
+def _listed(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,67 @@
+"""Random cases, for when there is no file of them."""
+
+import dataclasses
+import graphlib
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microbayes.host.model import HostModel
+from microbayes.network import Network, NoisyMax
+from microbayes.simulation.cases import Block, Cases
+from microbayes.simulation.compare import match
+from microbayes.simulation.results import IMPOSSIBLE, Results
+
+Rng = np.random.Generator
+
+
+def sample(model: HostModel, network: Network | None, count: int, seed: int) -> Cases:
+    """Each case observes a random share of the variables, in states drawn from `network` or else evenly."""
+    variables = tuple(model.roles()["observe"])
+    sizes = np.array([len(model.names(v)) for v in variables], int)
+    indices = np.array(match(model, network))[list(variables)] if network else None
+
+    def blocks(size: int) -> Iterator[Block]:
+        rng = np.random.default_rng(seed)
+        for first in range(0, count, size):
+            shape = min(size, count - first), len(variables)
+            states = (
+                _forward(network, shape[0], rng)[:, indices] if network else rng.integers(sizes, size=shape)
+            )
+            observed = rng.random(shape) < rng.random((shape[0], 1))
+            yield Block(first, variables, np.where(observed, states, -1).astype(np.int32))
+
+    return Cases(variables, count, blocks)
+
+
+def thinned(block: Block, run: Callable[[Block], Results], seed: int) -> Block:
+    """Evenly drawn states often contradict each other: withdraw half of them until they no longer do."""
+    rng = np.random.default_rng([seed, block.first])
+    states, doubtful = block.states.copy(), np.arange(len(block))
+    while len(doubtful := doubtful[(states[doubtful] >= 0).any(axis=1)]):
+        doubtful = doubtful[run(dataclasses.replace(block, states=states[doubtful])).status == IMPOSSIBLE]
+        states[doubtful] = np.where(rng.random(states[doubtful].shape) < 0.5, states[doubtful], -1)
+    return dataclasses.replace(block, states=states)
+
+
+def _forward(network: Network, count: int, rng: Rng) -> NDArray[np.intp]:
+    """Whole instantiations, each variable drawn after its parents."""
+    states = np.zeros((count, len(network.variables)), np.intp)
+
+    def draw(rows: NDArray[np.float64]) -> NDArray[np.intp]:
+        sums = np.cumsum(rows, axis=-1)
+        return (sums <= rng.random((count, 1)) * sums[..., -1:]).sum(axis=1)
+
+    parents = {v: factor.scope[:-1] for v, factor in enumerate(network.factors)}
+    for v in graphlib.TopologicalSorter(parents).static_order():
+        factor, given = network.factors[v], [states[:, parent] for parent in parents[v]]
+        if isinstance(factor, NoisyMax):
+            effects = [
+                draw(factor.leak),
+                *(draw(link[at]) for link, at in zip(factor.links, given, strict=True)),
+            ]
+            states[:, v] = np.array(factor.ranking)[np.argsort(factor.ranking)[effects].min(axis=0)]
+        else:
+            states[:, v] = draw(factor.values[tuple(given)])
+    return states
