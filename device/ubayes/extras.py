@@ -133,10 +133,9 @@ class FullModel(Model):
             count *= len(names)
         found: "dict[Any, Any]" = dict.fromkeys(range(count))
         for index in found:
-            cell = self._joint_cell(_combination([range(len(names)) for names in group], index))
-            word = self._result(self._entry(JOINT, 1) + max(cell, 0), 0)
-            found[index] = 0 if cell < 0 else word
-        return self._shares(found, (_combination(group, index) for index in range(count)))
+            found[index] = self._joint_cell(_combination([range(len(names)) for names in group], index))
+        keys = (_combination(group, index) for index in range(count))
+        return self._shares(self._entry(JOINT, 1), found, keys)
 
     def joint_ppm(self, states: "Any") -> int:
         """One entry of the joint posterior, in parts per million."""

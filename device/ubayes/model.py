@@ -49,10 +49,6 @@ def _int(image: "Any", at: int, width: int = 4) -> int:
     return value
 
 
-def _value(word: int, top: int) -> float:
-    return word and math.ldexp(word & FRACTION | HIDDEN, (word >> FRACTION_BITS) - top)
-
-
 def memory_words(image: "Any") -> int:
     loops = _int(image, AT_SUMMED_LOOPS) + _int(image, AT_KEPT_LOOPS)
     stack = LOOP_WORDS * loops + FRAME_WORDS * _int(image, AT_DEPTH)
@@ -230,7 +226,7 @@ class Model:
     def observe(self, variable: "int | str", state: "int | str") -> None:
         v = self._find(variable)
         if not _int(self._image, self._domain(v), 1) & OBSERVABLE:
-            raise ValueError("%r was not compiled with --observe" % variable)
+            raise ValueError("%r was not compiled with --%s" % (variable, "observe"))
         live = self._live(v, self._find(state, v))
         self._record(v, OBSERVED | (DROPPED if live < 0 else live))
 
@@ -284,25 +280,22 @@ class Model:
         """Where Pr(state, e) starts, for the states that can occur."""
         at = self._entry(POSTERIORS, v)
         if not at:
-            raise ValueError("variable %d was not compiled with --query" % v)
+            raise ValueError("%r was not compiled with --%s" % (v, "query"))
         return at - 1
 
-    def _weight(self, v: int, state: int) -> int:
-        live = self._live(v, state)
-        word = self._result(self._cells(v) + max(live, 0), 0)
-        return 0 if live < 0 else word
-
-    def _shares(self, found: "dict[Any, Any]", names: "Any") -> "dict[Any, float]":
-        """Turn words by index into probabilities by name, in place: a growing dict needs more heap."""
-        self._result(0)
-        top = max(found.values()) >> FRACTION_BITS
-        total = 0.0
-        for k in range(len(found)):
-            total += _value(found[k], top)
+    def _shares(self, at: int, found: "dict[Any, Any]", names: "Any") -> "dict[Any, float]":
+        """Turn places after `at` into probabilities by name, in a dict that never has to grow."""
+        top = self._result(0) >> FRACTION_BITS
+        total: float = 0
+        for k in found:
+            word = found[k] >= 0 and self._result(at + found[k], 0)
+            value = math.ldexp(word & FRACTION | HIDDEN, min((word >> FRACTION_BITS) - top, 9))
+            found[k] = value if word else None
+            total += word and value
         for k, name in enumerate(names):
-            word = found.pop(k)
+            value = found.pop(k)
             # Only the impossible is 0, even where floats are single and the first bound is 0 itself.
-            found[name] = (_value(word, top) / total or 3e-308 or 2e-38) if word else 0.0
+            found[name] = 0.0 if value is None else (value and value / total) or float("3e-308") or 2e-38
         return found
 
     def _log(self, at: int, scale: int = 0) -> float:
@@ -320,8 +313,8 @@ class Model:
         v = self._find(variable)
         found: "dict[Any, Any]" = dict.fromkeys(range(self._count(v)))
         for state in found:
-            found[state] = self._weight(v, state)
-        return self._shares(found, self._names(v))
+            found[state] = self._live(v, state)
+        return self._shares(self._cells(v), found, self._names(v))
 
     def _ppm(self, at: int, count: int, wanted: int) -> int:
         top = (self._result(0) >> FRACTION_BITS) + 1
@@ -345,7 +338,9 @@ class Model:
 
     def possible(self, variable: "int | str | None" = None, state: "int | str" = 0) -> bool:
         """Whether Pr(e) > 0, or Pr(state, e) > 0. Exact, however small the probability."""
-        if variable is None:
-            return self._result(0, 0) > 0
-        v = self._find(variable)
-        return self._weight(v, self._find(state, v)) > 0
+        at = live = 0
+        if variable is not None:
+            v = self._find(variable)
+            at = self._cells(v)
+            live = self._live(v, self._find(state, v))
+        return self._result(at + max(live, 0), 0) > 0 <= live

@@ -18,7 +18,9 @@ def build(arch: str) -> dict[str, bytes]:
     if arch not in ARCHES:
         raise unknown("architecture", arch, ARCHES)
     viper = arch != "bytecode"
-    return {f"{name}.mpy": cross_compile(source, arch) for name, source in sources(viper).items()}
+    return {
+        f"{name}.mpy": cross_compile(source, arch) for name, source in sources(viper, borrow=True).items()
+    }
 
 
 def cross_compile(source: str, arch: str) -> bytes:

@@ -33,8 +33,8 @@ _UNLIMITED = 1 << 26
 
 # MicroPython keeps names in pools, each twice the size of the last, so what an import takes depends on
 # the names that the driver happens to have. The driver is therefore given a pool with room, and the
-# limit is charged for one of this many names: a little more than the first three pools of a fresh board.
-_POOL_NAMES = 160
+# limit is charged for one of this many names: the most that ubayes sets off in a program of 100 names.
+_POOL_NAMES = 80
 
 _BOOT = """\
 import gc, sys
@@ -131,7 +131,11 @@ class MicroPython:
         heap = (_UNLIMITED if free is None else left) + _SPARE + 16 * len(driver)
         heap += sum(map(len, files.values()))
         boot = _BOOT.format(
-            free=left, block=self.block, word=self.bits // 8, pool=self._pool - 64, out_of_heap=_OUT_OF_HEAP
+            free=left,
+            block=self.block,
+            word=self.bits // 8,
+            pool=2 * self._pool - 64,
+            out_of_heap=_OUT_OF_HEAP,
         )
         staged = {f"ubayes/{name}": data for name, data in build(self.build_for(arch)).items()}
         staged |= {**files, "driver.py": driver.encode()}
