@@ -13,6 +13,7 @@ import pytest
 import microbayes
 from microbayes.cli import main
 from microbayes.network import Network, Table, Variable
+from microbayes.simulation.decimals import probabilities
 
 PUMP = Path(__file__).resolve().parents[2] / "docs" / "examples" / "pump.bif"
 CASES = """\
@@ -75,15 +76,25 @@ def test_the_csv_holds_what_the_json_does(simulate):
         if row["status"] == "impossible":
             assert row["log_evidence"] == row["P(Bearing=worn)"] == row["map(Seal)"] == ""
             continue
-        assert float(row["P(Bearing=worn)"]) == pytest.approx(case["posteriors"]["Bearing"]["worn"])
+        assert float(row["P(Bearing=worn)"]) == pytest.approx(case["posteriors"]["Bearing"]["worn"], abs=1e-7)
         entry = case["joint"]["entries"][1]["probability"]
-        assert float(row["joint(Seal=tight & Lubrication=poor)"]) == pytest.approx(entry)
+        assert float(row["joint(Seal=tight & Lubrication=poor)"]) == pytest.approx(entry, abs=1e-7)
         assert (row["map(Seal)"], float(row["log_map"])) == (
             case["map"]["Seal"],
             pytest.approx(case["log_map"]),
         )
     rows = csv.DictReader(io.StringIO(simulate(CASES, "--ignore", "time", "--possible")))
     assert [row["possible(Bearing=worn)"] for row in rows] == ["1", "1", "1", "0", "1"]
+
+
+def test_probabilities_are_written_to_seven_decimals_and_never_rounded_to_zero():
+    edges = [0, np.nan, 1, 0.99999999, 0.25, 1e-3, 9.99999999e-5, 3e-308]
+    assert probabilities(np.array([edges])) == [
+        "0,,1.0000000,1.0000000,0.2500000,0.0010000,9.9999999e-05,3.0000000e-308"
+    ]
+    values = 10 ** -np.random.default_rng(0).exponential(8, (50, 40))
+    written = np.loadtxt(probabilities(values), delimiter=",")
+    assert (np.abs(written - values) <= np.where(values < 1e-3, values * 1e-7, 5.1e-8)).all()
 
 
 SAVED = {

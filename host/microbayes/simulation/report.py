@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microbayes.simulation.cases import Block
+from microbayes.simulation.decimals import probabilities
 from microbayes.simulation.results import Labels, Results
 from microbayes.simulation.run import Simulation
 
@@ -35,6 +36,9 @@ def _columns(block: Block, results: Results, possible: bool, compared: bool) -> 
         row = ",".join([style] * len(titles))
         rows = values.reshape(len(block), len(titles)).tolist()
         return [(",".join(map(_cell, titles)), [(row % tuple(each)).replace("nan", "") for each in rows])]
+
+    def shares(titles: Sequence[str], values: NDArray) -> list[_Column]:
+        return [(",".join(map(_cell, titles)), probabilities(values))] if titles else []
 
     def states(kind: str, variables: dict[Any, list[Any]], chosen: NDArray) -> list[_Column]:
         return [
@@ -66,9 +70,9 @@ def _columns(block: Block, results: Results, possible: bool, compared: bool) -> 
     if possible:
         found += numbers([f"possible({event})" for event in events], results.possible, "%d")
     else:
-        found += numbers([f"P({event})" for event in events], results.posteriors, "%.7g")
+        found += shares([f"P({event})" for event in events], results.posteriors)
     joint = [" & ".join(map("{}={}".format, labels.joint, each)) for each in labels.combinations]
-    found += numbers([f"joint({event})" for event in joint], results.joint, "%.7g")
+    found += shares([f"joint({event})" for event in joint], results.joint)
     for kind, variables, chosen, log in _assignments(labels, results):
         found += numbers([f"log_{kind}"], _finite(log), "%.10g") + states(kind, variables, chosen)
     return found

@@ -27,7 +27,7 @@ def sample(model: HostModel, network: Network | None, count: int, seed: int) -> 
         for first in range(0, count, size):
             shape = min(size, count - first), len(variables)
             states = (
-                _forward(network, shape[0], rng)[:, indices] if network else rng.integers(sizes, size=shape)
+                forward(network, shape[0], rng)[:, indices] if network else rng.integers(sizes, size=shape)
             )
             observed = rng.random(shape) < rng.random((shape[0], 1))
             yield Block(first, variables, np.where(observed, states, -1).astype(np.int32))
@@ -45,7 +45,7 @@ def thinned(block: Block, run: Callable[[Block], Results], seed: int) -> Block:
     return dataclasses.replace(block, states=states)
 
 
-def _forward(network: Network, count: int, rng: Rng) -> NDArray[np.intp]:
+def forward(network: Network, count: int, rng: Rng) -> NDArray[np.intp]:
     """Whole instantiations, each variable drawn after its parents."""
     states = np.zeros((count, len(network.variables)), np.intp)
 

@@ -1,0 +1,73 @@
+"""Cases a second through `microbayes.Simulation`, from an array and from CSV to CSV, for each count of cores.
+
+Usage: python tools/bench_batches.py NETWORK... [--seconds S]
+
+Each network is compiled with the defaults: all posteriors, ample memory. Its cases observe up to 20 leaves,
+in states drawn from the network.
+"""
+
+import argparse
+import csv
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+import microbayes
+from microbayes.simulation.report import as_csv
+from microbayes.simulation.sample import forward
+
+
+def rate(count: int, job: Callable[[], Iterable[object]]) -> str:
+    """The best of three."""
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        for _ in job():
+            pass
+        times.append(time.perf_counter() - start)
+    return f"{count / min(times):,.0f}"
+
+
+def measure(path: str, seconds: float, table: Path) -> None:
+    network = microbayes.read(path)
+    image = microbayes.compile(network)
+    parents = {v for factor in network.factors for v in factor.scope[:-1]}
+    leaves = [v for v in range(len(network.variables)) if v not in parents][:20]
+    count = max(int(seconds * 4e7 / image.work), 8)
+    states = forward(network, count, np.random.default_rng(0))[:, leaves]
+    variables = [network.variables[v] for v in leaves]
+    with table.open("w", newline="", encoding="utf-8") as file:
+        rows = ([v.states[state] for v, state in zip(variables, row, strict=True)] for row in states)
+        csv.writer(file).writerows([[v.name for v in variables], *rows])
+
+    def from_array(jobs: int) -> str:
+        return rate(count, lambda: microbayes.Simulation(image, states, variables=leaves, jobs=jobs))
+
+    def from_csv(jobs: int) -> str:
+        return rate(count, lambda: as_csv(microbayes.Simulation(image, table, jobs=jobs)))
+
+    cores = sorted({1, os.cpu_count() or 1})
+    figures = [
+        f"{name} on {jobs}: {way(jobs)}"
+        for name, way in (("array", from_array), ("CSV", from_csv))
+        for jobs in cores
+    ]
+    print(Path(path).name, f"work {image.work:,}", f"{count:,} cases", *figures, sep="; ")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("networks", nargs="+")
+    parser.add_argument("--seconds", type=float, default=1.5, help="roughly, for one batch on one core")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for path in args.networks:
+            measure(path, args.seconds, Path(folder, "cases.csv"))
+
+
+if __name__ == "__main__":
+    main()
