@@ -2,13 +2,16 @@
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from microbayes.dtree.tree import Dtree, Variables
 
 
 def el2dt(
-    leaves: Sequence[Sequence[int]], order: Sequence[int], sizes: Sequence[int], kept: Variables = frozenset()
+    leaves: Sequence[Collection[int]],
+    order: Sequence[int],
+    sizes: Sequence[int],
+    kept: Variables = frozenset(),
 ) -> Dtree:
     """Turn an elimination order of width w into a dtree of width at most w (Theorem 8)."""
     order = [variable for variable in order if variable not in kept]

@@ -1,7 +1,7 @@
 """The dtree (Definition 1) and the sets of variables at its nodes (Definitions 2 to 6)."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -28,7 +28,7 @@ class Dtree:
     Variables in `kept` are never summed out: the root has them as its context.
     """
 
-    leaves: Sequence[Sequence[int]]  # the variables of each table
+    leaves: Sequence[Collection[int]]  # the variables of each table
     joins: Sequence[tuple[int, int]]  # the children of node len(leaves) + i
     kept: Variables = frozenset()
 

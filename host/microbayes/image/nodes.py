@@ -1,156 +1,140 @@
-"""The nodes of an image's plan, read back from its instructions, so that an image pays nothing to be inspected."""
+"""The nodes of an image's plan, read back from its program, so that an image pays nothing to be inspected."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import functools
+import operator
+from dataclasses import dataclass
 
+from microbayes.image.instructions import Instruction, Listing, making_sense
 from microbayes.image.summary import Summary
-from ubayes import ImageError, layout
-
-
-@dataclass(frozen=True)
-class Instruction:
-    at: int  # in the program section
-    after: int
-    op: int
-    operands: tuple[int, ...]
-    variables: dict[int, int]  # each variable's mask
-
-    def holding(self, mask: int) -> frozenset[int]:
-        return frozenset(variable for variable, own in self.variables.items() if own & mask)
+from ubayes import layout
 
 
 @dataclass
 class Node:
-    """One product of the program: a dtree node, on the way up or down, or a result being collected."""
+    """One product of the program: a dtree node, on the way up or down, or a result being collected.
+
+    A value that is computed again, to save memory, is a node each time.
+    """
 
     children: tuple[int | None, ...]  # earlier nodes; None for a table, likelihoods or the constant 1
     cutset: frozenset[int]
     context: frozenset[int]
     scope: tuple[int, ...]  # the loops around its cache, outermost first
-    loops: tuple[int, ...]  # the loops around its product
     area: str  # where its value goes: "cells", "stack" or "results"
-    address: int  # in the arena
+    address: int  # in its area
     cells: int
     cache_factor: float  # the share of its context that its cache holds
-    work: int | None  # over a whole run; None if it is computed on demand
-    born: int  # the instructions between which its cache is live
-    dies: int = field(default=0)
-
-
-def instructions(summary: Summary) -> Iterator[Instruction]:
-    code, at = bytes(summary.sections[layout.PROGRAM]) + bytes(4), 0
-    while at < len(code) - 4:
-        op, after, values, p = code[at], at + code[at + 1], [], at + 2
-        if not p <= after <= len(code) - 4:
-            raise ImageError(f"bad image: the instruction at {at} has a wrong length")
-        while p < after:
-            length = 1 if code[p] < 128 else 2 if code[p + 1] < 128 else 4
-            raw = int.from_bytes(code[p : p + length], "little")
-            values.append(raw & 0x7F | raw >> 1 & 0x3F80 | raw >> 2 & 0xFFFC000)
-            p += length
-        count = 5 if op == layout.CALL else 3
-        yield Instruction(at, after, op, tuple(values[:count]), {x >> 3: x & 7 for x in values[count:]})
-        at = after
+    work: int  # over a whole run; below a fractional cache, Theorem 6's average
+    born: int  # the places in the program between which its cache is live
+    dies: int
 
 
 def nodes(summary: Summary) -> list[Node]:
     """In the order in which they run, routines first."""
-    bodies: list[list[Instruction]] = [[]]
-    depth = 0
-    for instruction in instructions(summary):
-        bodies[-1].append(instruction)
-        depth += (instruction.op == layout.LOOP) - (instruction.op == layout.END)
-        if depth < 0:
-            bodies.append([])
-            depth = 0
-    reader = _Reader(
-        summary, {i.after + i.operands[0]: i for body in bodies for i in body if i.op == layout.CALL}
-    )
-    try:
-        for body in reversed(bodies[:-1]):
+    with making_sense():
+        reader = _Reader(Listing(summary))
+        for body in reversed(reader.listing.bodies):
             reader.read(body)
-    except (LookupError, ValueError):
-        raise ImageError("bad image: its program makes no sense") from None
+        reader.time_routines()
     return reader.nodes
 
 
 class _Reader:
-    def __init__(self, summary: Summary, calls: dict[int, Instruction]) -> None:
-        self.sizes, self.calls = summary.column(layout.SIZES), calls
-        self.cells_at = summary.field(layout.AT_ARENA) - summary.facts.cells
-        self.stack_at = self.cells_at - summary.facts.stack
+    def __init__(self, listing: Listing) -> None:
+        self.listing, self.visits = listing, listing.visits()
+        summary = listing.summary
+        cells_at = summary.field(layout.AT_ARENA) - summary.facts.cells
+        self.areas = {"cells": cells_at, "stack": cells_at - summary.facts.stack, "results": 0}
         self.nodes: list[Node] = []
         self.routines: dict[int, int] = {}  # the node that each routine returns
 
-    def size(self, variables: frozenset[int]) -> int:
-        return math.prod(self.sizes[variable] for variable in variables)
-
     def read(self, body: list[Instruction]) -> None:
-        call = self.calls.get(body[0].at)
-        loops: list[tuple[int, int]] = []  # each variable, and where its loop ends
-        zeroed: dict[int, tuple[int, int]] = {}  # by address: at what depth, and where
+        loops: list[Instruction] = []
+        zeroed: dict[int, tuple[int, int]] = {}  # by address: inside how many loops, and where
         writer: dict[int, int] = {}
-        chosen: set[int] = set()
+        keep_ends, lasting = set(), []
         for instruction in body:
             op, operands = instruction.op, instruction.operands
             if op == layout.LOOP:
-                loops.append((*instruction.variables, instruction.after + operands[0]))  # type: ignore[arg-type]
+                loops.append(instruction)
             elif op == layout.END:
                 del loops[-1:]
             elif op == layout.ZERO:
                 zeroed[operands[2]] = len(loops), instruction.at
             elif op == layout.CALL:
-                writer[operands[2]] = self.routines[instruction.after + operands[0]]
-            elif op == layout.CHOOSE:
-                chosen.update(instruction.variables)
-            elif op == layout.FORGET:
-                chosen.clear()
-            elif op & layout.KIND and not op & layout.UNCOUNTED:
-                start = (0 if operands[2] < self.stack_at else len(loops), instruction.at)
-                self.add(
-                    instruction, loops, *zeroed.pop(operands[2], start), writer, chosen, call is not None
+                writer[operands[2]] = self.routines[instruction.target]
+            elif op == layout.KEEP and operands[0]:
+                keep_ends.add(instruction.target)
+            elif instruction.tables >= 0 and not op & layout.UNCOUNTED:
+                children = tuple(
+                    None if side < instruction.tables else writer.get(operands[side]) for side in (0, 1)
                 )
-        if call:
-            self.routines[body[0].at] = len(self.nodes) - 1
+                is_result = operands[2] < self.areas["stack"]  # these are all zeroed at once, at the start
+                start = (0, 0) if is_result else zeroed.pop(operands[2], (len(loops), instruction.at))
+                self._add(instruction, children, loops, *start)
+                writer[operands[2]] = len(self.nodes) - 1
+            if instruction.after in keep_ends:
+                lasting.append(self.nodes[-1])
+        for node in lasting:
+            node.born, node.dies = 0, body[-1].after
+        if call := self.listing.calls.get(body[0].at):
+            self.routines[call.target] = len(self.nodes) - 1
             node, entries = self.nodes[-1], call.operands[4]
             if entries:
-                node.area, node.address, node.cells = "cells", call.operands[1], entries
-                node.cache_factor, node.born, node.dies = (
-                    entries / self.size(node.context),
-                    0,
-                    max(self.routines),
-                )
+                node.area, node.address, node.cells = "cells", call.operands[1] - self.areas["cells"], entries
+                node.cache_factor = entries / self.listing.size(node.context)
 
-    def add(
+    def _add(
         self,
-        instruction: Instruction,
-        loops: list[tuple[int, int]],
+        product: Instruction,
+        children: tuple[int | None, ...],
+        loops: list[Instruction],
         depth: int,
         born: int,
-        writer: dict[int, int],
-        chosen: set[int],
-        on_demand: bool,
     ) -> None:
-        tables, address = (instruction.op & layout.KIND) - 1, instruction.operands[2]
-        children = tuple(None if side < tables else writer.get(instruction.operands[side]) for side in (0, 1))
-        nest = tuple(variable for variable, _ in loops)
-        sides = [instruction.holding(mask) for mask in (layout.LEFT, layout.RIGHT)]
-        kept = instruction.holding(layout.OUT)
-        for side, child in enumerate(children):
+        """A product inside `loops`, into a cache that was made inside the first `depth`."""
+        size, visits = self.listing.size, self.visits[product]
+        held = functools.reduce(operator.and_, visits)
+        kept = product.holding(layout.OUT)
+        # A table's variable that is neither held nor turned is its own, and LOOKUP sums it out.
+        cluster = {v for v in product.variables if held >> v & 1}.union(product.loops(held))
+        for child in children:
             if child is not None:
                 below = self.nodes[child]
-                sides[side] |= below.context
-                below.dies = max(below.dies, loops[len(below.scope)][1] if len(loops) > len(below.scope) else instruction.after)  # fmt: skip
-        shared = sides[0] & sides[1] | kept
-        cutset = shared - kept - set(nest[:depth]) - chosen
-        cutset |= set(nest[depth:]) - kept if address >= self.stack_at else set()
-        area = "results" if address < self.stack_at else "stack" if address < self.cells_at else "cells"
-        context = (sides[0] | sides[1]) - cutset
-        if not on_demand:
-            context &= kept | chosen | set(nest[:depth])
-        cells = self.size(kept) * (2 if instruction.op & layout.WIDE else 1) * (area == "cells")
-        factor = self.size(kept) / self.size(context) if area == "cells" else 0.0
-        work = None if on_demand else self.size(shared.union(nest) - chosen)
-        writer[address] = len(self.nodes)
-        self.nodes.append(Node(children, cutset, context, nest[:depth], nest, area, address, cells, factor, work, born, instruction.after))  # fmt: skip
+                cluster |= below.context
+                inherited = loops[len(below.scope) :]
+                below.dies = max(below.dies, inherited[0].target if inherited else product.after)
+        turned = {v for loop in loops[depth:] if 0 in self.visits[loop] for v in loop.variables}
+        cutset = frozenset(turned.union(product.loops(held)) - kept)
+        context = frozenset(cluster - cutset)
+        area = next(name for name, start in self.areas.items() if product.operands[2] >= start)
+        entries = size(kept) if area == "cells" else 0
+        self.nodes.append(
+            Node(
+                children,
+                cutset & cluster,
+                context,
+                scope=tuple(v for loop in loops[:depth] for v in loop.variables),
+                area=area,
+                address=product.operands[2] - self.areas[area],
+                cells=entries * (2 if product.op & layout.WIDE else 1),
+                cache_factor=entries / size(context),
+                work=round(sum(times * size(product.loops(bits)) for bits, times in visits.items())),
+                born=born,
+                dies=product.after,
+            )
+        )
+
+    def time_routines(self) -> None:
+        """A cache that fills on demand lives as long as the part of the program that calls it."""
+        main, *others = self.listing.bodies
+        starts = [i.at for i in main if i.starts_part]
+        spans = {}
+        for start, end in zip(starts, [*starts[1:], main[-1].after], strict=True):
+            spans.update(
+                {i.target: (start, end) for i in main if i.op == layout.CALL and start <= i.at < end}
+            )
+        for body in others:
+            span, node = spans[body[0].at], self.nodes[self.routines[body[0].at]]
+            spans.update({i.target: span for i in body if i.op == layout.CALL})
+            node.born, node.dies = span
