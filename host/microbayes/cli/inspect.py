@@ -1,10 +1,14 @@
 """show an image's account, and the nodes of its plan"""
 
 import argparse
+import functools
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from microbayes.cli import shared
+from microbayes.errors import OptionError
+from microbayes.text import figure
 
 if TYPE_CHECKING:
     from microbayes.image.image import Image
@@ -15,6 +19,10 @@ def define(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--nodes", action="store_true", help="list each node's cutset, context, scope and cache factor"
     )
+    parser.add_argument(
+        "--plot-tree", metavar="FILE", help="draw the dtree with its caches: .png, .svg or .pdf"
+    )
+    parser.add_argument("--plot-arena", metavar="FILE", help="draw the arena's use over a run")
     shared.define_json(parser)
 
 
@@ -26,6 +34,7 @@ def run(args: argparse.Namespace) -> None:
     names = model.names()
     about = {role: [names[v] for v in variables] for role, variables in model.roles().items() if variables}
     nodes = _nodes(image, names) if args.nodes else []
+    written = _draw(image, names, args)
     if args.json:
         variables = {name: model.names(v) for v, name in enumerate(names)}
         shared.print_json(
@@ -49,18 +58,41 @@ def run(args: argparse.Namespace) -> None:
             if node["area"] == "results"
             else "no cache"
         )
-        print(f"\nnode {node['node']}, from {children}: cache factor {node['cache_factor']:.4g}, {cache}")
+        cache = f"cache factor {node['cache_factor']:.4g}, {cache}"
+        print(f"\nnode {node['node']}, from {children}: {cache}, work {figure(node['work'])}")
         for key, otherwise in (("cutset", "-"), ("context", "-"), ("scope", "the whole run")):
             print(f"  {key:<8} {', '.join(node[key]) or otherwise}")
+    for path in written:
+        print(f"Wrote {path}")
+
+
+def _named(names: list[Any], variables: Iterable[int]) -> list[str]:
+    """Variables that can be neither queried nor observed have only a number."""
+    return [names[v] if v < len(names) and isinstance(names[v], str) else f"#{v}" for v in variables]
+
+
+def _draw(image: "Image", names: list[Any], args: argparse.Namespace) -> list[str]:
+    from microbayes.draw import canvas, plan
+    from microbayes.image.nodes import nodes
+
+    paths = [path for path in (args.plot_tree, args.plot_arena) if path is not None]
+    for path in paths:
+        canvas.check(path)
+        shared.check_output(path, {"image": args.image})
+    if len(paths) > len({Path(path).resolve() for path in paths}):
+        raise OptionError(f"{paths[0]}: the two pictures need a file each")
+    title = Path(args.image).name
+    if args.plot_tree:
+        plan.draw_tree(nodes(image.summary), functools.partial(_named, names), title, args.plot_tree)
+    if args.plot_arena:
+        plan.draw_arena(nodes(image.summary), image.cells, title, args.plot_arena)
+    return paths
 
 
 def _nodes(image: "Image", names: list[Any]) -> list[dict[str, Any]]:
     from microbayes.image.nodes import nodes
 
-    def named(variables: Iterable[int]) -> list[str]:
-        """Variables that can be neither queried nor observed have only a number."""
-        return [names[v] if v < len(names) and isinstance(names[v], str) else f"#{v}" for v in variables]
-
+    named = functools.partial(_named, names)
     return [
         {
             "node": number,
