@@ -17,7 +17,13 @@ _PUBLIC = {
     "Image": "image.image",
     "load": "host.model",
     "export": "board.export",
+    "flash": "board.flash",
+    "BoardError": "board.connection",
     "read": "formats",
+    "tradeoff": "curve",
+    "Tradeoff": "curve",
+    "simulate": "simulation.run",
+    "Simulation": "simulation.run",
     "ConstraintNetwork": "constraints",
     "from_constraints": "constraints",
 }

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from microbayes import __version__
 from microbayes.errors import MicrobayesError
 
-COMMANDS = ("compile", "query", "inspect", "export")
+COMMANDS = ("compile", "query", "inspect", "export", "simulate", "flash", "tradeoff")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
