@@ -24,6 +24,8 @@ from microbayes.reduce import reduce
 
 Progress = Callable[[str], None]
 
+_REMEMBERING_COST = 1.04  # a whole run may be this much slower, if that makes the runs after it quick
+
 
 def compile(
     network: Any, *, executor: Executor | None = None, progress: Progress | None = None, **options: Any
@@ -99,13 +101,14 @@ class Compiler:
 
     def _remembering(self, image: Image, ram: float, cells: float) -> Image | None:
         """Spend what is left of the budget on caches that outlast a run."""
+        most_work = min(_REMEMBERING_COST * image.work, self.max_work)
         for _ in range(3 if len(self._scoped) == 1 else 0):  # other parts would write over them
-            kept = self._scoped["sum"].remembering(cells)
+            kept = self._scoped["sum"].remembering(cells, most_work)
             if kept is None:
                 return None
             other = Image(self.encoder.encode({"sum": kept}, smallest=False))
             if other.ram_bytes <= ram:
-                return other if other.cells <= cells and other.work <= image.work else None
+                return other if other.cells <= cells and other.work <= most_work else None
             cells = other.cells - (other.ram_bytes - ram + 3) // 4
         return None
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 
+from microbayes.jit import address
 from ubayes import kernel, views
 
 
@@ -14,18 +15,9 @@ def _misalignment(image: Any) -> Any:
     return lambda image: np.int64(image.ctypes.data) & 3
 
 
-@intrinsic
-def _as_words(typing: Any, image: Any) -> Any:
-    def cast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(image)(context, builder, arguments[0]).data
-        return builder.bitcast(data, context.get_value_type(signature.return_type))
-
-    return numba.types.CPointer(numba.int32)(image), cast
-
-
 @overload(views.words, strict=False)
 def _words(image: Any) -> Any:
-    return lambda image: _as_words(image)
+    return lambda image: address(image, np.int32(0))
 
 
 # Viper's locals are machine words. Without this, Numba would keep a byte of the image in a uint8.

@@ -12,26 +12,38 @@ so that many separate overshoots each show in the objective.
 import numpy as np
 from numpy.typing import NDArray
 
-from microbayes.jit import helper, jit
+from microbayes.jit import helper, jit, pointer
 from microbayes.program.steps import MAX_TERMS_IN_REGISTER, MAX_TURNS_IN_CELL
 
 WIDTH = 62  # the most variables in a context or a loop nest; wants are a bit mask
 
 # A node's row. All is float64, so that one journal serves; a mask is kept as one flag a variable.
-LEFT, RIGHT, PARENT, COUNT, SCOPE, DEPTH, CONTEXT_SIZE, CLUSTER_SIZE, COST, CELLS, OVER, WORK, MAXIMISES = (
-    range(13)
-)
+(
+    LEFT,
+    RIGHT,
+    PARENT,
+    COUNT,
+    SCOPE,
+    DEPTH,
+    CONTEXT_SIZE,
+    CLUSTER_SIZE,
+    COST,
+    CELLS,
+    OVER,
+    WORK,
+    MAXIMISES,
+) = range(13)
 CONTEXT = 13  # for each variable: itself, how often it occurs below, and whether it is wanted
 NEST = CONTEXT + 3 * WIDTH
 PEAKS = NEST + WIDTH  # for each depth: the peak, and the cells left live
 ROW = PEAKS + 2 * (WIDTH + 1)
 
 # A variable's row.
-SIZE, OCCURS, MAXIMISED, PRIORITY, PLACE = range(5)
+SIZE, OCCURS, MAXIMISED, PRIORITY, PLACE, VARIABLE = range(6)
 
 # The scalars of a search.
 TOTAL, OVERSHOOT, LOGGED, TOUCHED, STAMP, BUDGET, RANDOM, PER_OUTPUT, PER_PRODUCT = range(9)
-MOVED, OLD_PRIORITY, STATE_SIZE = range(9, 12)  # the variable whose priority the move has changed
+MOVED, OLD_PRIORITY, SPENT, STATE_SIZE = range(9, 13)  # the variable whose priority the move has changed
 
 _JOURNAL = 1 << 16
 _MAX_REGION = 256
@@ -50,7 +62,7 @@ def _put(rows: NDArray, journal: NDArray, state: NDArray, at: int, value: float)
     if rows[at] == value:
         return False
     logged = int(state[LOGGED])
-    if logged < len(journal):
+    if logged < _JOURNAL:
         journal[logged], journal[logged + 1] = at, rows[at]
         state[LOGGED] = logged + 2
     rows[at] = value
@@ -59,9 +71,9 @@ def _put(rows: NDArray, journal: NDArray, state: NDArray, at: int, value: float)
 
 @helper
 def _touch(node: int, marks: NDArray, state: NDArray) -> None:
-    if node >= 0 and marks[0, node] != state[STAMP]:
-        marks[0, node] = state[STAMP]
-        marks[1, int(state[TOUCHED])] = node
+    if node >= 0 and marks[2 * node] != state[STAMP]:
+        marks[2 * node] = state[STAMP]
+        marks[2 * (int(state[TOUCHED])) + 1] = node
         state[TOUCHED] += 1
 
 
@@ -76,12 +88,22 @@ def _find(rows: NDArray, node: int, variable: float) -> int:
 
 
 @helper
-def _join(rows: NDArray, journal: NDArray, state: NDArray, variables: NDArray, node: int, new: bool) -> bool:
+def _join(
+    rows: NDArray,
+    journal: NDArray,
+    state: NDArray,
+    variables: NDArray,
+    node: int,
+    new: bool,
+) -> bool:
     """Find a node's cluster, and if `new` its context, from its children. False if it is not allowed."""
     row = node * ROW
     a, b = int(rows[row + LEFT]) * ROW, int(rows[row + RIGHT]) * ROW
     maximises, sums = rows[a + MAXIMISES] + rows[b + MAXIMISES] > 0, False
-    a_end, b_end = a + CONTEXT + 3 * int(rows[a + COUNT]), b + CONTEXT + 3 * int(rows[b + COUNT])
+    a_end, b_end = (
+        a + CONTEXT + 3 * int(rows[a + COUNT]),
+        b + CONTEXT + 3 * int(rows[b + COUNT]),
+    )
     a, b, out = a + CONTEXT, b + CONTEXT, row + CONTEXT
     cluster = context = 1.0
     while a < a_end or b < b_end:
@@ -94,14 +116,14 @@ def _join(rows: NDArray, journal: NDArray, state: NDArray, variables: NDArray, n
             count += rows[b + 1]
             b += 3
         v = int(variable)
-        cluster *= variables[v, SIZE]
-        sums |= variables[v, MAXIMISED] == 0
-        if count == variables[v, OCCURS]:
-            maximises |= variables[v, MAXIMISED] != 0
+        cluster *= variables[v * VARIABLE + SIZE]
+        sums |= variables[v * VARIABLE + MAXIMISED] == 0
+        if count == variables[v * VARIABLE + OCCURS]:
+            maximises |= variables[v * VARIABLE + MAXIMISED] != 0
         elif new:
             if out == row + NEST:
                 return False
-            context *= variables[v, SIZE]
+            context *= variables[v * VARIABLE + SIZE]
             _put(rows, journal, state, out, variable)
             _put(rows, journal, state, out + 1, count)
             out += 3
@@ -115,7 +137,12 @@ def _join(rows: NDArray, journal: NDArray, state: NDArray, variables: NDArray, n
 
 @helper
 def _rotate(
-    rows: NDArray, journal: NDArray, state: NDArray, variables: NDArray, node: int, raised: int
+    rows: NDArray,
+    journal: NDArray,
+    state: NDArray,
+    variables: NDArray,
+    node: int,
+    raised: int,
 ) -> bool:
     """Swap a node's sibling with its child `raised`."""
     row, parent = node * ROW, int(rows[node * ROW + PARENT])
@@ -160,37 +187,43 @@ def _nest(
     turns = loops = 1.0
     for d in range(scope):
         v = own[d] = int(rows[row + NEST + d])
-        variables[v, PLACE] = d + 1
-        turns *= variables[v, SIZE]
+        variables[v * VARIABLE + PLACE] = d + 1
+        turns *= variables[v * VARIABLE + SIZE]
     for side in (LEFT, RIGHT):
         child = int(rows[row + side]) * ROW
         for at in range(child + CONTEXT, child + CONTEXT + 3 * int(rows[child + COUNT]), 3):
             v = int(rows[at])
-            if rows[at + 2] and variables[v, PLACE] == 0:
-                variables[v, PLACE] = 1
-                loops *= variables[v, SIZE]
+            if rows[at + 2] and variables[v * VARIABLE + PLACE] == 0:
+                variables[v * VARIABLE + PLACE] = 1
+                loops *= variables[v * VARIABLE + SIZE]
                 d = depth
-                while d > scope and variables[own[d - 1], PRIORITY] < variables[v, PRIORITY]:
+                while (
+                    d > scope
+                    and variables[own[d - 1] * VARIABLE + PRIORITY] < variables[v * VARIABLE + PRIORITY]
+                ):
                     own[d] = own[d - 1]
                     d -= 1
                 own[d] = v
                 depth += 1
     if depth <= WIDTH:
         for d in range(scope, depth):
-            variables[own[d], PLACE] = d + 1
+            variables[own[d] * VARIABLE + PLACE] = d + 1
             _put(rows, journal, state, row + NEST + d, own[d])
         _put(rows, journal, state, row + DEPTH, depth)
         fixed = looped = 1.0
         for at in range(row + CONTEXT, row + CONTEXT + 3 * int(rows[row + COUNT]), 3):
             v = int(rows[at])
-            if variables[v, PLACE] > scope:
-                looped *= variables[v, SIZE]
-            elif variables[v, PLACE]:
-                fixed *= variables[v, SIZE]
+            if variables[v * VARIABLE + PLACE] > scope:
+                looped *= variables[v * VARIABLE + SIZE]
+            elif variables[v * VARIABLE + PLACE]:
+                fixed *= variables[v * VARIABLE + SIZE]
         cells = rows[row + CONTEXT_SIZE] / fixed
         work = turns * rows[row + CLUSTER_SIZE] / fixed  # Theorem 6, extended to scopes
         cost = work + turns * loops * (state[PER_PRODUCT] + state[PER_OUTPUT] * cells / looped)
-        cutset, added = rows[row + CLUSTER_SIZE] / rows[row + CONTEXT_SIZE], loops / looped
+        cutset, added = (
+            rows[row + CLUSTER_SIZE] / rows[row + CONTEXT_SIZE],
+            loops / looped,
+        )
         if cells < 1.5 or rows[row + PARENT] < 0:
             cells = 0.0
         elif added > MAX_TURNS_IN_CELL or cutset / added > MAX_TERMS_IN_REGISTER:
@@ -205,14 +238,14 @@ def _nest(
                 reach = 0
                 for at in range(child + CONTEXT, child + CONTEXT + 3 * int(rows[child + COUNT]), 3):
                     if rows[at + 2]:
-                        reach = max(reach, int(variables[int(rows[at]), PLACE]))
+                        reach = max(reach, int(variables[int(rows[at]) * VARIABLE + PLACE]))
                 changed = _put(rows, journal, state, child + SCOPE, reach)
                 for d in range(reach):
                     changed |= _put(rows, journal, state, child + NEST + d, own[d])
                 if changed:
-                    marks[0, child // ROW] = state[STAMP]
+                    marks[2 * (child // ROW)] = state[STAMP]
     for d in range(depth):
-        variables[own[d], PLACE] = 0
+        variables[own[d] * VARIABLE + PLACE] = 0
     return depth <= WIDTH
 
 
@@ -221,7 +254,11 @@ def _weigh(rows: NDArray, journal: NDArray, state: NDArray, node: int) -> bool:
     """Count a node's memory from its children's. True if its parent would see a change."""
     row = node * ROW
     a, b = int(rows[row + LEFT]) * ROW, int(rows[row + RIGHT]) * ROW
-    scope, a_scope, b_scope = int(rows[row + SCOPE]), int(rows[a + SCOPE]), int(rows[b + SCOPE])
+    scope, a_scope, b_scope = (
+        int(rows[row + SCOPE]),
+        int(rows[a + SCOPE]),
+        int(rows[b + SCOPE]),
+    )
     budget, excess, inner, changed = state[BUDGET], 1.0, 0.0, False
     for d in range(max(scope, a_scope, b_scope), -1, -1):
         peak = live = 0.0
@@ -257,28 +294,37 @@ def _recost(
     marks: NDArray,
     own: NDArray,
     ceiling: float,
+    charge: float,
 ) -> bool:
     """Cost the touched nodes, which are connected, and all that they change. False once past `ceiling`."""
-    top = marks[1, 0]
-    while rows[top * ROW + PARENT] >= 0 and marks[0, int(rows[top * ROW + PARENT])] == state[STAMP]:
+    top = marks[1]
+    while rows[top * ROW + PARENT] >= 0 and marks[2 * (int(rows[top * ROW + PARENT]))] == state[STAMP]:
         top = int(rows[top * ROW + PARENT])
-    marks[1, 0], done, count = top, 0, 1
+    marks[1], done, count = top, 0, 1
+    hopeless, over = (
+        ceiling + state[-1 + STATE_SIZE + _JOURNAL + 2] * state[TOTAL],
+        state[OVERSHOOT],
+    )
     while done < count:
-        node = marks[1, done]
+        node = marks[2 * done + 1]
         done += 1
-        if not _nest(rows, journal, state, variables, marks, node, own):
+        state[SPENT] += 1
+        if not _nest(rows, journal, state, variables, marks, node, own) or state[TOTAL] > hopeless:
             return False
         for side in (LEFT, RIGHT):
             child = int(rows[node * ROW + side])
-            if marks[0, child] == state[STAMP] and rows[child * ROW + LEFT] >= 0:
-                marks[1, count] = child
+            if marks[2 * child] == state[STAMP] and rows[child * ROW + LEFT] >= 0:
+                marks[2 * count + 1] = child
                 count += 1
     if state[TOTAL] > ceiling:
         return False
     while count or top >= 0:
         count = max(count - 1, 0)
-        node = marks[1, count] if count else top
+        node = marks[2 * count + 1] if count else top
         changed = _weigh(rows, journal, state, node)
+        state[SPENT] += 0.5
+        if state[TOTAL] + charge * (state[OVERSHOOT] - over) > ceiling:
+            return False
         if count == 0:
             top = int(rows[top * ROW + PARENT]) if changed else -1
     return True
@@ -307,7 +353,7 @@ def _spread(
         if done > _MAX_REGION:
             return False
         for side in (LEFT, RIGHT):
-            child = int(rows[marks[1, done] * ROW + side])
+            child = int(rows[marks[2 * done + 1] * ROW + side])
             if rows[child * ROW + LEFT] >= 0 and rows[child * ROW + CONTEXT_SIZE] >= least:
                 at = _find(rows, child, v)
                 if at:
@@ -356,7 +402,12 @@ def _reshape(
 
 @helper
 def _rescope(
-    rows: NDArray, journal: NDArray, state: NDArray, variables: NDArray, marks: NDArray, node: int
+    rows: NDArray,
+    journal: NDArray,
+    state: NDArray,
+    variables: NDArray,
+    marks: NDArray,
+    node: int,
 ) -> bool:
     """Change what a node or its neighbourhood wants, or a priority. PRIORITY is restored by the caller."""
     row, parent = node * ROW, int(rows[node * ROW + PARENT])
@@ -364,6 +415,8 @@ def _rescope(
         return False
     at = row + CONTEXT + 3 * int(_random(state) * rows[row + COUNT])
     draw = _random(state)
+    if _random(state) < state[STATE_SIZE + _JOURNAL + 2]:
+        draw *= 0.45
     if draw < 0.45:
         if draw < 0.25:
             _put(rows, journal, state, at + 2, 1.0 - rows[at + 2])
@@ -382,8 +435,10 @@ def _rescope(
             return False
         # Just outside or inside one of the loops that are there.
         beside = int(rows[parent * ROW + NEST + int(_random(state) * depth)])
-        state[MOVED], state[OLD_PRIORITY] = v, variables[int(v), PRIORITY]
-        variables[int(v), PRIORITY] = variables[beside, PRIORITY] + (_random(state) - 0.4) * 0.1
+        state[MOVED], state[OLD_PRIORITY] = v, variables[int(v) * VARIABLE + PRIORITY]
+        variables[int(v) * VARIABLE + PRIORITY] = (
+            variables[beside * VARIABLE + PRIORITY] + (_random(state) - 0.4) * 0.1
+        )
         if want == 0.0:
             want = -1.0
         else:
@@ -426,18 +481,23 @@ def _save(rows: NDArray, variables: NDArray, leaves: int, joins: NDArray, priori
         row, wants = (leaves + k) * ROW, 0
         for place in range(int(rows[row + COUNT])):
             wants |= int(rows[row + CONTEXT + 3 * place + 2]) << place
-        joins[k, 0], joins[k, 1], joins[k, 2] = rows[row + LEFT], rows[row + RIGHT], wants
+        joins[k, 0], joins[k, 1], joins[k, 2] = (
+            rows[row + LEFT],
+            rows[row + RIGHT],
+            wants,
+        )
     for v in range(len(priority)):
-        priority[v] = variables[v, PRIORITY]
+        priority[v] = variables[v * VARIABLE + PRIORITY]
 
 
 @jit
 def anneal(
-    rows: NDArray,
-    variables: NDArray,
+    table_of_rows: NDArray,
+    table_of_variables: NDArray,
     joins: NDArray,
     priority: NDArray,
-    state: NDArray,
+    scalars: NDArray,
+    scratch: NDArray,
     steps: int,
     tune: NDArray,
 ) -> float:
@@ -446,35 +506,47 @@ def anneal(
     `rows` comes with the leaves' contexts. A join is (left, right, wants), and the root is the last.
     With no steps, `rows` describes the plan on return. Without a budget only the tree changes.
     """
-    nodes = len(rows) // ROW
+    nodes = len(table_of_rows) // ROW
     leaves = nodes - len(joins)
-    journal, marks = np.zeros(_JOURNAL + 8 * ROW, np.float64), np.zeros((2, nodes), np.int64)
-    own, table = np.zeros(3 * WIDTH, np.int64), np.zeros(4 * nodes, np.int64)
+    rows, variables, state = (
+        pointer(table_of_rows),
+        pointer(table_of_variables),
+        pointer(scalars),
+    )
+    journal = pointer(scalars[STATE_SIZE:])
+    marks, own = (
+        pointer(scratch),
+        pointer(scratch[2 * nodes :]),
+    )  # for each node: its stamp, and a queue
+    table = scratch[2 * nodes + 3 * WIDTH :]
     scoped = state[BUDGET] < np.inf or steps == 0
 
     for v in range(len(priority)):
-        variables[v, PRIORITY] = priority[v]
-    marks[1, 0], count = nodes - 1, 1
+        variables[v * VARIABLE + PRIORITY] = priority[v]
+    marks[1], count = nodes - 1, 1
     rows[(nodes - 1) * ROW + PARENT] = -1
     for k in range(nodes):
-        node = marks[1, k]
+        node = marks[2 * k + 1]
         for side in (LEFT, RIGHT):
             child = rows[node * ROW + side] = joins[node - leaves, side] if node >= leaves else -1
             if child >= 0:
-                rows[child * ROW + PARENT], marks[1, count] = node, child
+                rows[child * ROW + PARENT], marks[2 * count + 1] = node, child
                 count += 1
     for k in range(nodes - 1, -1, -1):
-        node = marks[1, k]
+        node = marks[2 * k + 1]
         if node >= leaves:
             if not _join(rows, journal, state, variables, node, node >= leaves):
                 return np.inf
             for place in range(WIDTH):
                 rows[node * ROW + CONTEXT + 3 * place + 2] = joins[node - leaves, 2] >> place & 1
-    if not _recost(rows, journal, state, variables, marks, own, np.inf):  # every mark is at the first stamp
+    if not _recost(
+        rows, journal, state, variables, marks, own, np.inf, 0.0
+    ):  # every mark is at the first stamp
         return np.inf
 
     best, price = np.inf, -1.0
-    rounds = max(steps // (len(table) // 2), 1)
+    rounds = max(steps // len(table), 1)
+    state[SPENT] = 0
     for turn in range(rounds + 1):
         _draw_table(rows, state, leaves, nodes, table)
         fits = state[OVERSHOOT] == 0
@@ -490,7 +562,8 @@ def anneal(
         price = max(price / rate, 1e-6) if fits else price * rate
         charge = price * state[TOTAL]
         floor = tune[4] * state[TOTAL] / len(joins)
-        for _ in range(len(table) // 2):
+        while state[SPENT] < (turn + 1) * len(table):
+            state[SPENT] += 1
             node = table[int(_random(state) * len(table))]
             while node >= leaves and (node == nodes - 1 or _random(state) < 0.25):
                 node = int(rows[node * ROW + (LEFT if _random(state) < 0.5 else RIGHT)])
@@ -508,11 +581,21 @@ def anneal(
                 good = _reshape(rows, journal, state, variables, marks, node, scoped)
             else:
                 good = _rescope(rows, journal, state, variables, marks, node)
+            state[SPENT] += 0.5 * state[TOUCHED]
             if good and scoped:
-                good = _recost(rows, journal, state, variables, marks, own, total + slack + charge * over)
+                good = _recost(
+                    rows,
+                    journal,
+                    state,
+                    variables,
+                    marks,
+                    own,
+                    total + slack + charge * over,
+                    charge,
+                )
             elif good:
                 for k in range(int(state[TOUCHED])):
-                    row = marks[1, k] * ROW
+                    row = marks[2 * k + 1] * ROW
                     cost = (
                         rows[row + CLUSTER_SIZE]
                         + state[PER_PRODUCT]
@@ -522,12 +605,12 @@ def anneal(
                     _put(rows, journal, state, row + COST, cost)
             if good and state[TOTAL] - total + charge * (state[OVERSHOOT] - over) <= slack:
                 continue
-            if state[LOGGED] >= len(journal):  # too large a move to undo: settle for the best so far
+            if state[LOGGED] >= _JOURNAL:  # too large a move to undo: settle for the best so far
                 return best
             for k in range(int(state[LOGGED]) - 2, -1, -2):
                 rows[int(journal[k])] = journal[k + 1]
             if state[MOVED] >= 0:
-                variables[int(state[MOVED]), PRIORITY] = state[OLD_PRIORITY]
+                variables[int(state[MOVED]) * VARIABLE + PRIORITY] = state[OLD_PRIORITY]
             state[TOTAL], state[OVERSHOOT] = total, over
     if best == np.inf:
         _save(rows, variables, leaves, joins, priority)

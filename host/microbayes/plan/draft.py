@@ -28,6 +28,8 @@ class Schedule(NamedTuple):
     price_growth: float = 60.0  # the log of how far the price could rise over the run
     floor: float = 0.1  # the share of the average node's cost that warms even the cheapest
     reshaping: float = 0.65  # the share of moves that change the tree
+    hope: float = 0.1
+    local: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Shape:
     def __init__(self, problem: Problem) -> None:
         self.scopes, self.kept, self.sizes = problem.scopes, problem.kept, problem.sizes
         occurs = Counter(variable for scope in (*self.scopes, self.kept) for variable in scope)
-        self._variables = np.zeros((len(self.sizes), core.PLACE + 1))
+        self._variables = np.zeros((len(self.sizes), core.VARIABLE))
         self._variables[:, core.SIZE] = self.sizes
         self._variables[list(occurs), core.OCCURS] = list(occurs.values())
         self._variables[list(problem.maximised), core.MAXIMISED] = 1
@@ -59,7 +61,11 @@ class Shape:
         ).reshape(-1, 2)
 
     def draft(
-        self, tree: Dtree, seed: int, fixed: Mapping[int, Variables] = {}, first: list[int] = []
+        self,
+        tree: Dtree,
+        seed: int,
+        fixed: Mapping[int, Variables] = {},
+        first: list[int] = [],
     ) -> Draft:  # noqa: B006
         """A draft in which each node wants what is `fixed` for it, and the variables `first` loop outermost."""
         joins = np.zeros((len(tree.joins), 3), np.int64)
@@ -78,12 +84,25 @@ class Shape:
         rows[: len(self.scopes), core.COUNT] = self._counts
         rows.ravel()[self._cells[:, 0]] = self._cells[:, 1]
         rows.ravel()[self._cells[:, 0] + 1] = 1
-        state = np.zeros(core.STATE_SIZE)
-        state[[core.BUDGET, core.PER_OUTPUT, core.PER_PRODUCT]] = budget, PER_OUTPUT, PER_PRODUCT
+        state = np.zeros(core.STATE_SIZE + core._JOURNAL + 4)
+        state[-3:-1] = schedule[6:8]
+        state[[core.BUDGET, core.PER_OUTPUT, core.PER_PRODUCT]] = (
+            budget,
+            PER_OUTPUT,
+            PER_PRODUCT,
+        )
         state[core.RANDOM] = np.random.default_rng(seed).integers(1 << 48)
         joins, priority = draft.joins.copy(), draft.priority.copy()
+        scratch = np.zeros(2 * len(rows) + 3 * core.WIDTH + 8 * len(rows), np.int64)
         cost = core.anneal(
-            rows.ravel(), self._variables.copy(), joins, priority, state, steps, np.array(schedule)
+            rows.ravel(),
+            self._variables.ravel().copy(),
+            joins,
+            priority,
+            state,
+            scratch,
+            steps,
+            np.array(schedule),
         )
         return Draft(joins, priority, cost, rows[-1, core.PEAKS] if cost < math.inf else math.inf), rows
 
@@ -111,4 +130,10 @@ class Shape:
         depths, scopes = (rows[order, field].astype(int).tolist() for field in (core.DEPTH, core.SCOPE))
         loops = rows[order, core.NEST : core.NEST + max(depths)].astype(int).tolist()
         nest = [tuple(row[:depth]) for row, depth in zip(loops, depths, strict=True)]
-        return Plan(Dtree(self.scopes, joins, self.kept), nest, scopes, rows[:, core.WORK].sum(), draft.cells)
+        return Plan(
+            Dtree(self.scopes, joins, self.kept),
+            nest,
+            scopes,
+            rows[:, core.WORK].sum(),
+            draft.cells,
+        )

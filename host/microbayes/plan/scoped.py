@@ -23,7 +23,11 @@ _SHARES = (0.7, 1.0, 0.4)
 
 class ScopedPlanner:
     def __init__(self, problem: Problem, likelihoods: Mapping[int, Cache], search: Search) -> None:
-        self.problem, self.likelihoods, self.ladder = problem, likelihoods, Ladder(problem, search)
+        self.problem, self.likelihoods, self.ladder = (
+            problem,
+            likelihoods,
+            Ladder(problem, search),
+        )
         self._tasks: dict[int, tuple[Draft, Tasks]] = {}
 
     def tasks(self, draft: Draft) -> Tasks:

@@ -52,14 +52,27 @@ class Ladder:
         return int(self.search.effort * min(2_400_000 + 1200 * nodes, 1500 * nodes + 12 * cost))
 
     def _improve(
-        self, jobs: Sequence[tuple[Draft, Schedule]], budget: float, steps: int, stage: int
+        self,
+        jobs: Sequence[tuple[Draft, Schedule]],
+        budget: float,
+        steps: int,
+        stage: int,
     ) -> list[Draft]:
         """Share `steps` among the jobs. Returns the results that fit, best first."""
-        entropy = [self.search.seed, stage, 0 if budget == math.inf else int(budget) + 1]
+        entropy = [
+            self.search.seed,
+            stage,
+            0 if budget == math.inf else int(budget) + 1,
+        ]
         seeds = np.random.SeedSequence(entropy).generate_state(len(jobs)).tolist()
         futures = [
             self.search.executor.submit(
-                self.shape.improve, draft, budget, steps // len(jobs) + 1, schedule, seed
+                self.shape.improve,
+                draft,
+                budget,
+                steps // len(jobs) + 1,
+                schedule,
+                seed,
             )
             for (draft, schedule), seed in zip(jobs, seeds, strict=True)
         ]
@@ -111,7 +124,10 @@ class Ladder:
             found = self.rung(lower)
             if not found or found[0].cost > _CLOSE_ENOUGH * self.ample[0].cost:
                 # Plans for less memory have been searched for longer, and often hold the better tree.
-                starts = [*found[:1], *self.rung(max(2 * lower, 1) if lower < cells else lower // 2)[:1]]
+                starts = [
+                    *found[:1],
+                    *self.rung(max(2 * lower, 1) if lower < cells else lower // 2)[:1],
+                ]
                 found = _best_first([*found, *self._anneal(starts, cells, 10)])
             self._exact[cells] = found[0] if found else None
         return self._exact[cells]
@@ -126,8 +142,16 @@ class Ladder:
         movable = not problem.maximised  # the large moves would mix sums and maxima
         starts = list(above)
         if movable and cost < 1.5 * self.ample[0].cost:
-            starts.insert(0, shape.draft(rerooted(shape.plan(above[0]).tree, problem.sizes, cells), cells))
-        found = self._improve([(above[0], _GENTLE), (starts[0], _GENTLE)], cells, self._steps(cost) // 8, 3)
+            starts.insert(
+                0,
+                shape.draft(rerooted(shape.plan(above[0]).tree, problem.sizes, cells), cells),
+            )
+        found = self._improve(
+            [(above[0], _GENTLE), (starts[0], _GENTLE)],
+            cells,
+            self._steps(cost) // 8,
+            3,
+        )
         if not found or found[0].cost > _CLOSE_ENOUGH * cost:
             found = _best_first([*found, *self._anneal(starts, cells, 4)])
         if movable and (not found or found[0].cost > 3 * cost):
@@ -158,5 +182,6 @@ def rung_below(cells: int) -> int:
 
 def _best_first(drafts: Sequence[Draft]) -> list[Draft]:
     return sorted(
-        (draft for draft in drafts if draft.cost < math.inf), key=lambda draft: (draft.cost, draft.cells)
+        (draft for draft in drafts if draft.cost < math.inf),
+        key=lambda draft: (draft.cost, draft.cells),
     )
