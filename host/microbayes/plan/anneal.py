@@ -18,22 +18,10 @@ from microbayes.program.steps import MAX_TERMS_IN_REGISTER, MAX_TURNS_IN_CELL
 WIDTH = 62  # the most variables in a context or a loop nest; wants are a bit mask
 
 # A node's row. All is float64, so that one journal serves; a mask is kept as one flag a variable.
-(
-    LEFT,
-    RIGHT,
-    PARENT,
-    COUNT,
-    SCOPE,
-    DEPTH,
-    CONTEXT_SIZE,
-    CLUSTER_SIZE,
-    COST,
-    CELLS,
-    OVER,
-    WORK,
-    MAXIMISES,
-) = range(13)
-CONTEXT = 13  # for each variable: itself, how often it occurs below, and whether it is wanted
+LEFT, RIGHT, PARENT, COUNT, SCOPE, DEPTH, CONTEXT_SIZE, CLUSTER_SIZE, COST, CELLS, OVER, WORK = range(12)
+MAXIMISES = 12  # whether a maximum is taken at the node or under it
+REDONE = 13  # how often new evidence under the node makes it run again, for each whole run
+CONTEXT = 14  # for each variable: itself, how often it occurs below, and whether it is wanted
 NEST = CONTEXT + 3 * WIDTH
 PEAKS = NEST + WIDTH  # for each depth: the peak, and the cells left live
 ROW = PEAKS + 2 * (WIDTH + 1)
@@ -45,8 +33,12 @@ SIZE, OCCURS, MAXIMISED, PRIORITY, PLACE, VARIABLE = range(6)
 TOTAL, OVERSHOOT, LOGGED, TOUCHED, STAMP, BUDGET, RANDOM, PER_OUTPUT, PER_PRODUCT = range(9)
 MOVED, OLD_PRIORITY, SPENT, STATE_SIZE = range(9, 13)  # the variable whose priority the move has changed
 
-_JOURNAL = 1 << 16
+JOURNAL = 1 << 16
 _MAX_REGION = 256
+_HOPE = 0.01  # a move that is this share of the total over its ceiling halfway seldom comes back under it
+
+# A schedule.
+HOT, COLD, PRICE, PRICE_GROWTH, FLOOR, RESHAPING = range(6)
 
 
 @helper
@@ -62,7 +54,7 @@ def _put(rows: NDArray, journal: NDArray, state: NDArray, at: int, value: float)
     if rows[at] == value:
         return False
     logged = int(state[LOGGED])
-    if logged < _JOURNAL:
+    if logged < JOURNAL:
         journal[logged], journal[logged + 1] = at, rows[at]
         state[LOGGED] = logged + 2
     rows[at] = value
@@ -131,6 +123,7 @@ def _join(
         _put(rows, journal, state, row + COUNT, (out - row - CONTEXT) // 3)
         _put(rows, journal, state, row + CONTEXT_SIZE, context)
     _put(rows, journal, state, row + CLUSTER_SIZE, cluster)
+    _put(rows, journal, state, row + REDONE, redone)
     _put(rows, journal, state, row + MAXIMISES, 1.0 if maximises else 0.0)
     return not (maximises and sums)  # every sum must be over before a maximum is taken
 
@@ -220,6 +213,7 @@ def _nest(
         cells = rows[row + CONTEXT_SIZE] / fixed
         work = turns * rows[row + CLUSTER_SIZE] / fixed  # Theorem 6, extended to scopes
         cost = work + turns * loops * (state[PER_PRODUCT] + state[PER_OUTPUT] * cells / looped)
+        cost *= 1.0 + rows[row + REDONE]
         cutset, added = (
             rows[row + CLUSTER_SIZE] / rows[row + CONTEXT_SIZE],
             loops / looped,
@@ -302,7 +296,7 @@ def _recost(
         top = int(rows[top * ROW + PARENT])
     marks[1], done, count = top, 0, 1
     hopeless, over = (
-        ceiling + state[-1 + STATE_SIZE + _JOURNAL + 2] * state[TOTAL],
+        ceiling + _HOPE * state[TOTAL],
         state[OVERSHOOT],
     )
     while done < count:
@@ -415,8 +409,6 @@ def _rescope(
         return False
     at = row + CONTEXT + 3 * int(_random(state) * rows[row + COUNT])
     draw = _random(state)
-    if _random(state) < state[STATE_SIZE + _JOURNAL + 2]:
-        draw *= 0.45
     if draw < 0.45:
         if draw < 0.25:
             _put(rows, journal, state, at + 2, 1.0 - rows[at + 2])
@@ -499,12 +491,13 @@ def anneal(
     scalars: NDArray,
     scratch: NDArray,
     steps: int,
-    tune: NDArray,
+    schedule: NDArray,
 ) -> float:
     """Improve the plan in `joins` and `priority` in place. Returns its cost, or inf if it does not fit.
 
-    `rows` comes with the leaves' contexts. A join is (left, right, wants), and the root is the last.
-    With no steps, `rows` describes the plan on return. Without a budget only the tree changes.
+    The rows come with the leaves' contexts. A join is (left, right, wants), and the root is the last.
+    With no steps, the rows describe the plan on return. A step is about one visit to a node.
+    Without a budget only the tree changes.
     """
     nodes = len(table_of_rows) // ROW
     leaves = nodes - len(joins)
@@ -555,13 +548,13 @@ def anneal(
             _save(rows, variables, leaves, joins, priority)
         if turn == rounds or steps == 0 or len(joins) < 2:
             break
-        heat = tune[0] * (tune[1] / tune[0]) ** (turn / rounds)
+        heat = schedule[HOT] * (schedule[COLD] / schedule[HOT]) ** (turn / rounds)
         if price < 0:
-            price = tune[2] / (1.0 + state[OVERSHOOT])
-        rate = np.exp(tune[3] / rounds)
+            price = schedule[PRICE] / (1.0 + state[OVERSHOOT])
+        rate = np.exp(schedule[PRICE_GROWTH] / rounds)
         price = max(price / rate, 1e-6) if fits else price * rate
         charge = price * state[TOTAL]
-        floor = tune[4] * state[TOTAL] / len(joins)
+        floor = schedule[FLOOR] * state[TOTAL] / len(joins)
         while state[SPENT] < (turn + 1) * len(table):
             state[SPENT] += 1
             node = table[int(_random(state) * len(table))]
@@ -577,7 +570,7 @@ def anneal(
             state[STAMP] += 1
             state[LOGGED] = state[TOUCHED] = 0
             state[MOVED] = -1
-            if not scoped or _random(state) < tune[5]:
+            if not scoped or _random(state) < schedule[RESHAPING]:
                 good = _reshape(rows, journal, state, variables, marks, node, scoped)
             else:
                 good = _rescope(rows, journal, state, variables, marks, node)
@@ -596,16 +589,13 @@ def anneal(
             elif good:
                 for k in range(int(state[TOUCHED])):
                     row = marks[2 * k + 1] * ROW
-                    cost = (
-                        rows[row + CLUSTER_SIZE]
-                        + state[PER_PRODUCT]
-                        + state[PER_OUTPUT] * rows[row + CONTEXT_SIZE]
-                    )
+                    cost = rows[row + CLUSTER_SIZE] + state[PER_OUTPUT] * rows[row + CONTEXT_SIZE]
+                    cost = (cost + state[PER_PRODUCT]) * (1.0 + rows[row + REDONE])
                     state[TOTAL] += cost - rows[row + COST]
                     _put(rows, journal, state, row + COST, cost)
             if good and state[TOTAL] - total + charge * (state[OVERSHOOT] - over) <= slack:
                 continue
-            if state[LOGGED] >= _JOURNAL:  # too large a move to undo: settle for the best so far
+            if state[LOGGED] >= JOURNAL:  # too large a move to undo: settle for the best so far
                 return best
             for k in range(int(state[LOGGED]) - 2, -1, -2):
                 rows[int(journal[k])] = journal[k + 1]

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from microbayes.reduce.problem import Problem
 
 # What storing a sum, and starting a product, add to the objective, in multiply-adds. On the interpreter
 # they cost about twice this; the lower weights keep `work` itself near its least.
-PER_OUTPUT, PER_PRODUCT = 0.2, 3.0
+PER_OUTPUT, PER_PRODUCT = 0.2, 5.0
 
 
 class Schedule(NamedTuple):
@@ -28,8 +28,6 @@ class Schedule(NamedTuple):
     price_growth: float = 60.0  # the log of how far the price could rise over the run
     floor: float = 0.1  # the share of the average node's cost that warms even the cheapest
     reshaping: float = 0.65  # the share of moves that change the tree
-    hope: float = 0.1
-    local: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,9 @@ class Draft:
 class Shape:
     """All of a problem that the annealer needs."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, redone: Sequence[float] | float = 0.0) -> None:
+        """`redone` is how often each leaf changes between two whole runs."""
+        self._redone = redone
         self.scopes, self.kept, self.sizes = problem.scopes, problem.kept, problem.sizes
         occurs = Counter(variable for scope in (*self.scopes, self.kept) for variable in scope)
         self._variables = np.zeros((len(self.sizes), core.VARIABLE))
@@ -82,10 +82,10 @@ class Shape:
     ) -> tuple[Draft, NDArray]:
         rows = np.zeros((2 * len(self.scopes) - 1, core.ROW))
         rows[: len(self.scopes), core.COUNT] = self._counts
+        rows[: len(self.scopes), core.REDONE] = self._redone
         rows.ravel()[self._cells[:, 0]] = self._cells[:, 1]
         rows.ravel()[self._cells[:, 0] + 1] = 1
-        state = np.zeros(core.STATE_SIZE + core._JOURNAL + 4)
-        state[-3:-1] = schedule[6:8]
+        state = np.zeros(core.STATE_SIZE + core.JOURNAL)
         state[[core.BUDGET, core.PER_OUTPUT, core.PER_PRODUCT]] = (
             budget,
             PER_OUTPUT,

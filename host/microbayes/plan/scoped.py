@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import accumulate
 
 from microbayes.dtree.tree import Dtree
 from microbayes.plan.backward import all_marginals
@@ -28,6 +29,7 @@ class ScopedPlanner:
             likelihoods,
             Ladder(problem, search),
         )
+        self._reshaped: dict[float, Draft] = {}
         self._tasks: dict[int, tuple[Draft, Tasks]] = {}
 
     def tasks(self, draft: Draft) -> Tasks:
@@ -127,18 +129,35 @@ class ScopedPlanner:
                 limit = math.floor(limit * min(0.97, cells / layouts[Area.CELLS].words))
         return best
 
-    def remembering(self, cells: float) -> Placed | None:
-        """The ample plan, keeping as many caches between runs as `cells` has room for."""
-        if self.problem.groups or self.problem.maximised or not self.ladder.ample:
+    def remembering(self, cells: float, most_work: float) -> Placed | None:
+        """An ample plan that keeps as many caches between runs as `cells` has room for."""
+        ample = self.ladder.ample
+        if self.problem.groups or self.problem.maximised or not ample or cells <= ample[0].cells:
             return None
-        tasks = self.tasks(self.ladder.ample[0])
-        room, largest = cells - self.ladder.ample[0].cells, 0
-        for size in sorted(tasks.cells.values()) if sum(tasks.cells.values()) > cells else ():
-            room -= size
-            if room < 0:
-                return _fit(remembering(tasks, size - 1), cells) if largest else None
-            largest = size
-        return _fit(remembering(tasks, max(tasks.cells.values())), cells)
+        for draft in self._for_changes():
+            tasks = self.tasks(draft)
+            if tasks.subtree[tasks.tree.root] > most_work or draft.cells > cells:
+                continue
+            sizes = sorted(tasks.cells.values())
+            room = cells - (draft.cells if sum(sizes) > cells else 0)
+            too_large = next(
+                (size for size, total in zip(sizes, accumulate(sizes), strict=True) if total > room),
+                sizes[-1] + 1,
+            )
+            if placed := _fit(remembering(tasks, too_large - 1), cells):
+                return placed
+        return None
+
+    def _for_changes(self) -> Iterator[Draft]:
+        """Plans that care less and less for short paths from the likely sensors to the root."""
+        likely = [
+            1.0 if leaf.own is not None or leaf.soft is not None else 0.05 for leaf in self.problem.leaves
+        ]
+        for runs in (30.0, 3.0, 0.3):
+            if runs not in self._reshaped:
+                self._reshaped[runs] = self.ladder.for_changes([runs * each / sum(likely) for each in likely])
+            yield self._reshaped[runs]
+        yield self.ladder.ample[0]
 
 
 def _fit(part: Part, cells: float) -> Placed | None:

@@ -19,16 +19,18 @@ from microbayes.plan.starts import dissected, greedy_tree, rerooted
 from microbayes.reduce.problem import Problem
 
 _SHAPING = Schedule(0.6, 0.02, 1.0, floor=0.03)
-_GENTLE = Schedule(0.05, 0.003, 0.3)
+_GENTLE = Schedule(0.05, 0.005, 0.5)
+_REFINING = (Schedule(0.1, 0.02, 1.0), Schedule(0.2, 0.02, 3.0))
 _BOLD = (
-    Schedule(0.3, 0.02, 0.1),
-    Schedule(1.0, 0.03, 0.5, 100.0),
-    Schedule(0.5, 0.02, 1.0, floor=1.0),
-    Schedule(1.5, 0.05, 0.1),
+    Schedule(0.2, 0.02, 1.0),
+    Schedule(0.4, 0.02, 0.2, 100.0),
+    Schedule(0.1, 0.02, 1.0, floor=1.0),
+    Schedule(1.0, 0.03, 1.0),
 )
 _FORCING = Schedule(0.3, 0.02, 30.0, 200.0, reshaping=0.3)
 _SURVIVORS = 3
 _CLOSE_ENOUGH = 1.02
+_STEEP = 3.0  # if halving the budget multiplies the cost by this, local moves are not enough
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Ladder:
     def _steps(self, cost: float) -> int:
         """Steps for one stage: linear in the network's size, and few if the plan is cheap anyway."""
         nodes = len(self.problem.leaves)
-        return int(self.search.effort * min(2_400_000 + 1200 * nodes, 1500 * nodes + 12 * cost))
+        return int(self.search.effort * min(16_000_000 + 6000 * nodes, 5000 * nodes + 100 * cost))
 
     def _improve(
         self,
@@ -67,7 +69,7 @@ class Ladder:
         seeds = np.random.SeedSequence(entropy).generate_state(len(jobs)).tolist()
         futures = [
             self.search.executor.submit(
-                self.shape.improve,
+                (shape or self.shape).improve,
                 draft,
                 budget,
                 steps // len(jobs) + 1,
@@ -100,7 +102,7 @@ class Ladder:
         if not drafts:
             return []
         steps = self._steps(drafts[0].cost)
-        for stage, (count, share) in enumerate(((12, 1.0), (6, 1.5), (2, 1.0))):
+        for stage, (count, share) in enumerate(((12, 0.4), (6, 0.5), (2, 0.4))):
             if stage and drafts[0].cost > 100 * self.search.max_work:  # out of reach: say so soon
                 break
             jobs = [(drafts[k % len(drafts)], _SHAPING) for k in range(count)]
@@ -123,12 +125,13 @@ class Ladder:
             lower = rung_below(cells)
             found = self.rung(lower)
             if not found or found[0].cost > _CLOSE_ENOUGH * self.ample[0].cost:
-                # Plans for less memory have been searched for longer, and often hold the better tree.
-                starts = [
-                    *found[:1],
-                    *self.rung(max(2 * lower, 1) if lower < cells else lower // 2)[:1],
-                ]
-                found = _best_first([*found, *self._anneal(starts, cells, 10)])
+                above = self.rung(max(2 * lower, 1))
+                starts = [*found[:2], *above[:1]]
+                if found and above and found[0].cost < 1.3 * above[0].cost and lower == cells:
+                    # Where memory buys little, the longer search of the next rung may hold a better tree.
+                    starts += self.rung(lower // 2)[:1]
+                steps = self._steps(starts[0].cost) * 2 if starts else 0
+                found = _best_first([*found, *self._anneal(starts, cells, steps, 10)])
             self._exact[cells] = found[0] if found else None
         return self._exact[cells]
 
@@ -146,34 +149,39 @@ class Ladder:
                 0,
                 shape.draft(rerooted(shape.plan(above[0]).tree, problem.sizes, cells), cells),
             )
-        found = self._improve(
-            [(above[0], _GENTLE), (starts[0], _GENTLE)],
-            cells,
-            self._steps(cost) // 8,
-            3,
-        )
+        steps = self._steps(cost)
+        found = self._improve([(above[0], _GENTLE), (starts[0], _GENTLE)], cells, steps // 8, 3)
         if not found or found[0].cost > _CLOSE_ENOUGH * cost:
-            found = _best_first([*found, *self._anneal(starts, cells, 4)])
-        if movable and (not found or found[0].cost > 3 * cost):
+            share = 3 if found and found[0].cost < 1.2 * cost else 1
+            found = _best_first([*found, *self._anneal([*starts, *found[:1]], cells, steps // share, 4)])
+        if movable and (not found or found[0].cost > _STEEP * cost):
             seeds = range(1000 * self.search.seed, 1000 * self.search.seed + 2)
             cuts = [dissected(problem.scopes, problem.sizes, problem.kept, cells, seed) for seed in seeds]
-            jobs = [(shape.draft(tree, 0, fixed, first), _BOLD[2]) for tree, fixed, first in cuts]
-            found = _best_first([*found, *self._improve(jobs, cells, self._steps(cost) // 2, 6)])
-        return found or self._improve([(above[0], _FORCING)] * 2, cells, self._steps(cost), 7)
+            jobs = [(shape.draft(tree, 0, fixed, first), _BOLD[0]) for tree, fixed, first in cuts]
+            found = _best_first([*found, *self._improve(jobs, cells, steps // 2, 7)])
+        return found or self._improve([(above[0], _FORCING)] * 2, cells, steps, 8)
 
-    def _anneal(self, starts: Sequence[Draft], cells: int, stage: int) -> list[Draft]:
-        """Many short runs on a small network and a few long ones on a large; then more of the best."""
+    def _anneal(
+        self, starts: Sequence[Draft], cells: int, steps: int, stage: int, shape: Shape | None = None
+    ) -> list[Draft]:
+        """Runs differ much, so many short ones go first, and the best of them are then searched further."""
         if not starts:
             return []
         self.search.report(f"planning for {cells:,} cells")
-        steps = self._steps(starts[-1].cost)
-        count = 2 * min(max(steps // (8000 * len(self.problem.leaves)), 2), 6)
-        jobs = [(starts[k % len(starts)], _BOLD[k % len(_BOLD)]) for k in range(count)]
-        found = self._improve(jobs, cells, steps, stage)
-        if not found:
-            return []
-        jobs = [(found[0], _GENTLE), (found[0], _BOLD[0]._replace(hot=0.15, price=1.0))]
-        return _best_first([*self._improve(jobs, cells, steps // 3, stage + 1)[:1], *found[1:]])
+        count = 2 * min(max(steps // (50_000 * len(self.problem.leaves)), 2), 6)
+        jobs = [(starts[k % len(starts)], _BOLD[(k + k // len(starts)) % len(_BOLD)]) for k in range(count)]
+        found = self._improve(jobs, cells, steps // 2, stage)
+        for later, parents in ((1, 2), (2, 1)):
+            jobs = [(draft, schedule) for draft in found[:parents] for schedule in _REFINING]
+            better = self._improve(jobs, cells, steps // 4, stage + later)
+            found = _best_first([*better[:parents], *found[parents:]])  # a run returns its start if no better
+        return found
+
+    def for_changes(self, redone: Sequence[float]) -> Draft:
+        """The ample plan, reshaped so that little of it lies above the leaves that often change."""
+        shape, best = Shape(self.problem, redone), self.ample[0]
+        jobs = [(best, _SHAPING), (best, _GENTLE)] * 2
+        return self._improve(jobs, math.inf, self._steps(best.cost) // 2, 20, shape)[0]
 
 
 def rung_below(cells: int) -> int:
