@@ -92,6 +92,7 @@ def _join(
     row = node * ROW
     a, b = int(rows[row + LEFT]) * ROW, int(rows[row + RIGHT]) * ROW
     maximises, sums = rows[a + MAXIMISES] + rows[b + MAXIMISES] > 0, False
+    redone = rows[a + REDONE] + rows[b + REDONE]
     a_end, b_end = (
         a + CONTEXT + 3 * int(rows[a + COUNT]),
         b + CONTEXT + 3 * int(rows[b + COUNT]),
