@@ -17,14 +17,12 @@ from microbayes.image.tables import to_numbers
 from microbayes.timing.events import events
 from microbayes.timing.zeros import table_entry
 
-PUMP = runtimes.LAUNCHERS.parents[1] / "docs" / "examples" / "pump.bif"
-
 
 @pytest.fixture(scope="module")
 def images():
     """None of these networks is among those that the costs are fitted on."""
     cases = [
-        (microbayes.read(PUMP), {}),
+        (networks.two_layer(7, 9, seed=4), {}),
         (networks.grid(3, 5, states=3), {"evidence_only": True, "mpe": True}),
         (networks.random_network(11, 12, 5, zeros=0.3), {"evidence_only": True}),
     ]
@@ -41,8 +39,9 @@ def test_estimates_are_within_a_quarter_of_the_instructions_on_micropython(image
 
 def test_the_picos_estimate_follows_from_its_thumb_instructions(images):
     runtimes.get("arm")
-    cycles = timing.estimate(images[0]).seconds["Pico"] * 125e6
-    expected = thumb.instructions(images[0], "armv6m") * timing.CYCLES_PER_INSTRUCTION
+    image = min(images, key=lambda each: abs(each.work - 2000))  # QEMU's log is slow
+    cycles = timing.estimate(image).seconds["Pico"] * 125e6
+    expected = thumb.instructions(image, "armv6m") * timing.CYCLES_PER_INSTRUCTION
     assert cycles == pytest.approx(expected, rel=0.25)
 
 

@@ -12,7 +12,11 @@ import microbayes
 import networks
 from exact_treewidth import treewidth
 from microbayes.cli import main
+from microbayes.compiler import compiling
+from microbayes.dtree.build import el2dt
 from microbayes.image.nodes import nodes
+from microbayes.plan.dgraph import Dgraph
+from paper_experiments import image_with
 
 GRID = networks.grid(3, 3, states=5)
 
@@ -127,6 +131,9 @@ def test_inspect_draws_names_as_plain_text(capsys, tmp_path, options):
 def test_inspect_draws_a_lone_variable_and_a_tree_too_deep_to_recurse(tmp_path, length):
     network = networks.from_parents([(), *((v,) for v in range(length - 1))])
     path, tree, arena = (tmp_path / name for name in ("m.dtree", "tree.png", "arena.pdf"))
-    microbayes.compile(network, method="paper", evidence_only=True).save(path)
+    with compiling(network, {"evidence_only": True}) as compiler:
+        problem = compiler.reduced.problems["sum"]
+    graph = Dgraph(problem, el2dt(problem.scopes, range(length), problem.sizes))
+    image_with(compiler, graph, graph.live_caches(), 0).save(path)
     assert main(["inspect", str(path), "--plot-tree", str(tree), "--plot-arena", str(arena)]) == 0
     assert tree.read_bytes().startswith(b"\x89PNG") and arena.read_bytes().startswith(b"%PDF")

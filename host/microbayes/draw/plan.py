@@ -9,8 +9,7 @@ from microbayes.image.nodes import Node
 
 Naming = Callable[[Iterable[int]], list[str]]
 
-_MOST_LABELLED = 80  # in a larger tree only the largest caches get labels
-_LARGEST = 8
+_MOST_ROWS = 80  # of labels: in a larger tree, they go to the largest caches
 _NAMES_SHOWN = 4
 _KINDS = {
     "cache of the whole context": canvas.BLUE,
@@ -27,15 +26,16 @@ def draw_tree(nodes: Sequence[Node], named: Naming, title: str, path: canvas.Des
     """The tree that computes Pr(e), with its root on the left."""
     root = next(n for n, node in enumerate(nodes) if node.area == "results" and node.address == 0)
     places, edges, leaves = _lay_out(nodes, root)
-    labelled = list(places)
-    if len(places) > _MOST_LABELLED:
-        labelled = sorted(places, key=lambda n: -nodes[n].cells)[:_LARGEST]
-    rows = min(len(places), _MOST_LABELLED)
+    rows = min(len(places), _MOST_ROWS)
+    shrink = rows / len(places)
+    labelled: list[int] = []
+    for n in sorted(places, key=lambda n: -nodes[n].cells):
+        if all(abs(places[n][1] - places[other][1]) * shrink >= 2 for other in labelled):
+            labelled.append(n)
     with canvas.figure(path, 9, 1.6 + 0.17 * rows) as figure:
         from matplotlib.collections import LineCollection
 
         axes = figure.add_subplot()
-        shrink = rows / len(places)
         axes.add_collection(LineCollection(edges, colors="#bbbbbb", linewidths=0.8, zorder=1))
         axes.scatter(*zip(*leaves, strict=True), s=6 * shrink, c="black", marker="s", label="table")
         for kind, colour in _KINDS.items():

@@ -64,9 +64,8 @@ def bal_dt(tree: Dtree) -> Dtree:
 
     root = tree.root
     while children[root]:
-        for node, leaf in [
-            (node, child) for node in children for child in children[node] if not children[child]
-        ]:
+        raked = [(node, child) for node in children for child in children[node] if not children[child]]
+        for node, leaf in raked:
             children[node].remove(leaf)
             absorb(leaf, node)
         top = [root]

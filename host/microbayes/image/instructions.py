@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from microbayes.image.summary import Summary
 from ubayes import ImageError, layout
 
+_HUGE = 1e150  # counts are clipped here, so that their products stay finite
+
 Bits = int  # a set of variables, one bit each: a long program holds thousands of these sets
 
 
@@ -117,7 +119,7 @@ class Listing:
                     visits[i][held & i.bits] += times
                     if i.op == layout.LOOP:
                         outer.append((held, times))
-                        times *= 1 if held & i.bits else self.size(i.variables)
+                        times = min(times * (1 if held & i.bits else self.size(i.variables)), _HUGE)
                         held |= i.bits
                     elif i.op == layout.END and outer:
                         held, times = outer.pop()
