@@ -98,28 +98,51 @@ def counted_calls(image: Image, runtime: str = "numba") -> int:
     return 2 * model.work()
 
 
-def calls_under_random_factors(seed: int) -> tuple[float, int] | None:
-    """Estimated and measured, on one network of SET-A."""
+def scattered_calls(graph: Dgraph, entries: NDArray, rng: np.random.Generator) -> float:
+    """The calls of a run whose cached instantiations are drawn one by one, as in the paper.
+
+    The interpreter caches a stretch of consecutive ones, so these are computed: for each node, the calls
+    that it gets under each instantiation of its context.
+    """
+    tree, sizes = graph.tree, graph.problem.sizes
+    calls, total = {tree.root: np.ones(())}, 0.0
+    for node in reversed(tree.internal):
+        asked, context, cluster = calls.pop(node), tree.context[node], sorted(tree.cluster[node])
+        cached = rng.permutation(asked.size).reshape(asked.shape) < entries[node]
+        misses = np.where(cached, 1, asked).reshape([sizes[v] if v in context else 1 for v in cluster])
+        turns = np.broadcast_to(misses, [sizes[v] for v in cluster])
+        for child in tree.children(node):
+            calls[child] = turns.sum(tuple(k for k, v in enumerate(cluster) if v not in tree.context[child]))
+            total += calls[child].sum()
+    return total
+
+
+def calls_under_random_factors(seed: int) -> Iterator[tuple[str, tuple[float, int, float]]]:
+    """For both dtrees of one network of SET-A: estimated, measured, and with scattered entries."""
+    rng = np.random.default_rng(seed)
     with compiling(networks.set_a(seed), {"evidence_only": True, "method": "paper"}) as compiler:
         problem = compiler.reduced.problems["sum"]
-        graph = Dgraph(problem, problem_dtree(problem, seed))
-        entries = np.rint(np.random.default_rng(seed).random(len(graph.context)) * graph.context_size)
+    tree = problem_dtree(problem, seed)
+    for kind, graph in (("Balanced", Dgraph(problem, bal_dt(tree))), ("Unbalanced", Dgraph(problem, tree))):
+        entries = np.rint(rng.random(len(graph.context)) * graph.context_size)
         entries[: len(problem.leaves)] = 0
         estimated = 2 * graph.average_work(entries)
-        if estimated > _MOST_CALLS:
-            return None
-        return estimated, counted_calls(image_with(compiler, graph, entries, seed))
+        if estimated <= _MOST_CALLS:
+            measured = counted_calls(image_with(compiler, graph, entries, seed))
+            yield kind, (estimated, measured, scattered_calls(graph, entries, rng))
 
 
 def figure_13(seeds: range) -> None:
-    pairs = np.array([pair for seed in seeds if (pair := calls_under_random_factors(seed))])
-    print(f"\n## Figure 13: {len(pairs)} of {len(seeds)} networks, up to {_MOST_CALLS:,.0f} calls\n")
-    if len(pairs) > 1:
-        ratios = pairs[:, 1] / pairs[:, 0]
-        print("| | Paper | Here |\n|---|---|---|")
-        print(f"| Mean of measured / estimated calls | 1.02 | {ratios.mean():.3f} |")
-        print(f"| Its standard deviation | 0.06 | {ratios.std():.3f} |")
-        print(f"| Correlation of measured and estimated | 0.99 | {np.corrcoef(pairs.T)[0, 1]:.3f} |")
+    found = [run for seed in seeds for run in calls_under_random_factors(seed)]
+    print(f"\n## Figure 13: measured / estimated calls, in runs of up to {_MOST_CALLS:,.0f} calls\n")
+    print("| | Networks | Mean | Deviation | Correlation |\n|---|---|---|---|---|")
+    print("| The paper | 1,000 | 1.02 | 0.06 | 0.99 |")
+    for kind in ("Balanced", "Unbalanced"):
+        runs = np.array([counts for own, counts in found if own == kind])
+        for column, source in ((1, "on the interpreter"), (2, "scattered entries")) if len(runs) > 1 else ():
+            ratios, correlation = runs[:, column] / runs[:, 0], np.corrcoef(runs.T)[0, column]
+            figures = f"{ratios.mean():.2f} | {ratios.std():.2f} | {correlation:.3f}"
+            print(f"| {kind}, {source} | {len(runs)} | {figures} |")
 
 
 def capped_caches(graph: Dgraph) -> Iterator[tuple[float, ...]]:

@@ -72,6 +72,7 @@ def test_theorem_6_is_exact_for_discrete_factors(case):
         entries = case.entries(case.rng.integers(2, size=case.tree.root + 1))
         image = case.image(entries)
         assert counted_calls(image, "cpython") == case.theorem_6(entries) == 2 * image.work
+        assert paper_experiments.scattered_calls(case.graph, entries, case.rng) == 2 * image.work
 
 
 @pytest.mark.parametrize(
@@ -104,4 +105,4 @@ def test_figure_14_curves_fall_as_caches_grow():
 def test_the_experiments_run_as_one_command():
     command = [sys.executable, paper_experiments.__file__, "--networks", "4"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert "4 networks of each set" in output and "Correlation of measured and estimated" in output
+    assert "4 networks of each set" in output and "balanced, on the interpreter" in output
