@@ -59,6 +59,7 @@ class Ladder:
         budget: float,
         steps: int,
         stage: int,
+        shape: Shape | None = None,
     ) -> list[Draft]:
         """Share `steps` among the jobs. Returns the results that fit, best first."""
         entropy = [
@@ -161,9 +162,7 @@ class Ladder:
             found = _best_first([*found, *self._improve(jobs, cells, steps // 2, 7)])
         return found or self._improve([(above[0], _FORCING)] * 2, cells, steps, 8)
 
-    def _anneal(
-        self, starts: Sequence[Draft], cells: int, steps: int, stage: int, shape: Shape | None = None
-    ) -> list[Draft]:
+    def _anneal(self, starts: Sequence[Draft], cells: int, steps: int, stage: int) -> list[Draft]:
         """Runs differ much, so many short ones go first, and the best of them are then searched further."""
         if not starts:
             return []
