@@ -139,7 +139,10 @@ def figure_13(seeds: range) -> None:
     print("| The paper | 1,000 | 1.02 | 0.06 | 0.99 |")
     for kind in ("Balanced", "Unbalanced"):
         runs = np.array([counts for own, counts in found if own == kind])
-        for column, source in ((1, "on the interpreter"), (2, "scattered entries")) if len(runs) > 1 else ():
+        if len(runs) < 2:
+            print(f"| {kind}: too few runs were short enough | {len(runs)} | | | |")
+            continue
+        for column, source in ((1, "on the interpreter"), (2, "scattered entries")):
             ratios, correlation = runs[:, column] / runs[:, 0], np.corrcoef(runs.T)[0, column]
             figures = f"{ratios.mean():.2f} | {ratios.std():.2f} | {correlation:.3f}"
             print(f"| {kind}, {source} | {len(runs)} | {figures} |")

@@ -103,6 +103,6 @@ def test_figure_14_curves_fall_as_caches_grow():
 
 
 def test_the_experiments_run_as_one_command():
-    command = [sys.executable, paper_experiments.__file__, "--networks", "4"]
+    command = [sys.executable, paper_experiments.__file__, "--networks", "10"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert "4 networks of each set" in output and "balanced, on the interpreter" in output
+    assert "10 networks of each set" in output and "balanced, on the interpreter" in output
