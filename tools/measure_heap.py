@@ -15,9 +15,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import networks
-
 import microbayes
+import networks
 from microbayes.budget import block_bytes, setting
 from microbayes.host import micropython
 from microbayes.host.heap import Job
@@ -27,7 +26,7 @@ from microbayes.options import ARCHES
 
 ROOT = Path(__file__).resolve().parents[1]
 FIGURES = ROOT / "host" / "microbayes" / "heap.json"
-PORTS = ("i386", "arm", "x64")
+PORTS = ("i386", "x64")  # 32-bit ARM lays its heap out as i386 does, which the tests check
 
 
 @functools.cache
@@ -43,26 +42,24 @@ def probe(kind: str, extras: bool) -> Image:
     )
 
 
+def beyond(runtime: micropython.MicroPython, place: str, arch: str, image: Image, memory: bool = True) -> int:
+    """The least heap for an image, apart from the machine code, the image and the model's memory."""
+    pieces = [4 * image.summary.words * memory]
+    if place == "ram":
+        pieces += [image.image_bytes, runtime.charge(arch)]
+    least = Job(image, runtime, place=place, arch=arch).least()
+    return least - sum(size + -size % runtime.block for size in pieces)
+
+
 def figures(runtime: micropython.MicroPython, place: str, arch: str, extras: bool) -> dict[str, int]:
-    block = runtime.block
-
-    def beyond(kind: str, memory: bool = True) -> int:
-        image = probe(kind, extras)
-        pieces = [image.image_bytes * (place == "ram"), 4 * image.summary.words * memory]
-        least = Job(image, runtime, place=place, arch=arch).least()
-        return least - sum(size + -size % block for size in pieces) - runtime.charge(arch) * (place == "ram")
-
-    module = beyond("memory")
-    overflow = beyond("answer") - module
-    return {
-        "module": module,
-        "file": max(beyond("file", memory=False) - module, 0) if place == "ram" else 0,
-        "gaps": answer_bytes(probe("answer", extras).summary, block) - overflow,
-    }
+    module = beyond(runtime, place, arch, probe("memory", extras))
+    file = beyond(runtime, place, arch, probe("file", extras), memory=False) if place == "ram" else 0
+    overflow = beyond(runtime, place, arch, probe("answer", extras)) - module
+    answer = answer_bytes(probe("answer", extras).summary, runtime.block)
+    return {"module": module, "file": max(file - module, 0), "gaps": answer - overflow}
 
 
 def measure(runtimes: Sequence[micropython.MicroPython]) -> dict[str, dict[str, int]]:
-    """Where two runtimes have the same word size, the worse figure counts."""
     by_block = {runtime.block: runtime for runtime in runtimes}
     found = {"code": {a: by_block[block_bytes(a)].charge(a) for a in ARCHES if block_bytes(a) in by_block}}
     for runtime in runtimes:
@@ -71,9 +68,7 @@ def measure(runtimes: Sequence[micropython.MicroPython]) -> dict[str, dict[str, 
         )
         for place, arch in builds:
             for extras in (False, True):
-                new = figures(runtime, place, arch, extras)
-                old = found.setdefault(setting(place, arch, extras), new)
-                old |= {key: (min if key == "gaps" else max)(old[key], new[key]) for key in new}
+                found[setting(place, arch, extras)] = figures(runtime, place, arch, extras)
     return found
 
 

@@ -1,10 +1,11 @@
 """Raw readings, soft evidence, joint posteriors, MPE and MAP. Imported only for images that have them."""
 
+import gc
 import math
 
 from ubayes.layout import (
-    ARENA_AT, BIAS, CHANGED, FRACTION_BITS, HIDDEN, JOINT, LIKELIHOODS, MAP, MPE, ONE, READING_BIAS,
-    THRESHOLDS, VARIABLES_AT,
+    ARENA_AT, BIAS, CHANGED, FRACTION_BITS, HIDDEN, JOINT, LIKELIHOODS, MAP, MPE, ON_BOARD, ONE,
+    READING_BIAS, THRESHOLDS, VARIABLES_AT,
 )  # fmt: skip
 from ubayes.model import ImageError, Model
 
@@ -159,11 +160,13 @@ class FullModel(Model):
         count = 0
         for v in range(self._listed):
             count += self._entry(section, 1 + v) > 0
-        found: "dict[Any, Any]" = dict.fromkeys(range(-count, 0))  # at its full size, as in `_shares`
+        found: "dict[Any, Any]" = dict.fromkeys(range(-count, 0))  # sparing the heap, as `_shares` does
         for v, name in enumerate(self._names(None)):
             if self._entry(section, 1 + v):
                 del found[-count]
                 count -= 1
+                if ON_BOARD and count & 7 == 7:
+                    gc.collect()
                 chosen = self._chosen(section, v)
                 for index, state in enumerate(self._names(v)):
                     if index == chosen:

@@ -109,11 +109,11 @@ def load(source: "Any") -> "Model":
         else:
             size = 0
         found = sections(image)
+        if ON_BOARD:
+            gc.collect()
         kind = Model
         if any(found[LIKELIHOODS:]):
             from ubayes.extras import FullModel as kind  # type: ignore[assignment]
-        if ON_BOARD:
-            gc.collect()
         return kind(image, found)
     except MemoryError:
         raise MemoryError("model needs %d bytes" % (size + 4 * memory_words(image))) from None
@@ -163,7 +163,7 @@ class Model:
         return self._at[DOMAINS] + self._entry(DOMAIN_OF, v)
 
     def _count(self, v: int) -> int:
-        return _int(self._image, self._domain(v) + 1, 2) or 1
+        return _int(self._image, self._domain(v) + 1, 2) & STATE or 1
 
     def _size(self, v: int) -> int:
         """How many of a variable's states can occur."""
@@ -178,7 +178,7 @@ class Model:
 
     def _names(self, v: "int | None") -> "Any":
         """The names of a variable's states, or of the variables. Indices, if names were stripped."""
-        image = self._image
+        image = memoryview(self._image)
         at = self._at[NAMES]
         width = at and image[at] & 3
         count = self._listed
@@ -293,6 +293,8 @@ class Model:
             found[k] = value if word else None
             total += word and value
         for k, name in enumerate(names):
+            if ON_BOARD and k & 7 == 7:  # or garbage would scatter a long answer all over a tight heap
+                gc.collect()
             value = found.pop(k)
             # Only the impossible is 0, even where floats are single and the first bound is 0 itself.
             found[name] = 0.0 if value is None else (value and value / total) or float("3e-308") or 2e-38

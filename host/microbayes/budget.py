@@ -32,8 +32,8 @@ def setting(place: str, arch: str, extras: bool) -> str:
 def account(summary: Summary, place: str, arch: str) -> dict[str, int]:
     """Bytes by what they are for."""
     facts, field, block = summary.facts, summary.field, block_bytes(arch)
-    figures = MEASURED[setting(place, arch, summary.needs_extras)]
-    extras = summary.needs_extras and place != "frozen"
+    extras = summary.needs_extras
+    figures = MEASURED[setting(place, arch, extras)]
     loops = layout.LOOP_WORDS * (field(layout.AT_SUMMED_LOOPS) + field(layout.AT_KEPT_LOOPS))
     stack = layout.LOOPS_AT + loops + layout.FRAME_WORDS * field(layout.AT_DEPTH) + facts.stack
     image, memory = len(summary.data) * (place == "ram"), 4 * summary.words
@@ -41,7 +41,7 @@ def account(summary: Summary, place: str, arch: str) -> dict[str, int]:
 
     # An answer goes first into the gaps that the import leaves. What is left of it is built among garbage.
     answer = max(answer_bytes(summary, block) - figures["gaps"], 0)
-    answer += answer // 16
+    answer += answer // 12
     # The image's file is closed before the model's memory is taken, so the two share their place.
     file = figures["file"] - memory - -memory % block if place == "ram" else 0
     return {

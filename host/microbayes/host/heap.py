@@ -1,5 +1,6 @@
 """Measuring the heap that an image needs, by doing all that `--ram` promises on a real MicroPython."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -50,7 +51,10 @@ vfs.mount(vfs.VfsRom(rom), "/image")
 """
 
 _JOB = """\
-lookups, evidence, weights, queries, others = {arguments!r}
+import json
+
+# Names in source would be interned, and an answer would then take no heap for them.
+lookups, evidence, weights, queries, others = json.loads({arguments!r})
 
 def main():
     import ubayes
@@ -104,7 +108,9 @@ class Job:
         else:
             self.files, path = {"rom": _romfs(image, package)}, "model.dtree"
             self.driver = _ROM + "os.chdir('/image')\n"
-        self.driver += _JOB.format(arguments=_arguments(image, evidence or {}), path=path)
+        self.driver += _JOB.format(
+            arguments=json.dumps(_arguments(image, evidence or {}), ensure_ascii=False), path=path
+        )
 
     def run(self, free: int) -> None:
         """Raises `OutOfHeap` if that many bytes are too few."""

@@ -38,7 +38,6 @@ _POOL_NAMES = 80
 
 _BOOT = """\
 import gc, sys
-import driver
 
 def open_pool():
     gc.collect()
@@ -68,17 +67,18 @@ def leave(free):
     ballast[0].clear()
 
 def boot():
-    main = driver.main
-    if {free} >= 0:
-        open_pool()
-        leave({free})
     try:
+        from driver import main
+
+        if {free} >= 0:
+            open_pool()
+            leave({free})
         main()
-    except MemoryError as error:
+    except Exception as error:
         ballast[1] = None
         gc.collect()
         sys.print_exception(error, sys.stderr)
-        return {out_of_heap}
+        return {out_of_heap} if isinstance(error, MemoryError) else 1
 
 ballast = [None, None]
 sys.exit(boot())

@@ -1,0 +1,153 @@
+"""What the device tests do with a model. This file runs on CPython and on MicroPython alike."""
+
+import gc
+from array import array
+
+import ubayes
+
+core = getattr(ubayes, "model", ubayes)  # a build has the whole core in one module
+ARENA_AT = 23  # a build has no ubayes.layout; test_device_bits.py checks this against it
+GUARD_WORDS = 4096
+
+
+def memory(model):
+    """A build renames private attributes, so look for the array."""
+    return [value for value in model.__dict__.values() if isinstance(value, array)][0]
+
+
+def give(model, changes):
+    for name, *arguments in changes:
+        getattr(model, name)(*arguments)
+
+
+def results(model, addresses):
+    m = memory(model)
+    return [m[m[ARENA_AT] + at] for at in addresses] if model.possible() else []
+
+
+def transcript(model, cases, addresses):
+    """The result words and the work of each case. Every other case is run in pieces."""
+    found = []
+    for number, changes in enumerate(cases):
+        model.clear()
+        give(model, changes)
+        model.start()
+        while model.step(number if number % 2 else 1 << 20):
+            pass
+        found.append([model.work(), results(model, addresses)])
+    return found
+
+
+def interrupted(model, turns, addresses):
+    """For each turn: change the evidence between steps, then finish. Returns the results of each."""
+    found = []
+    for turn in turns:
+        for changes, work in turn:
+            give(model, changes)
+            if work < 0:
+                model.start()
+            model.step(abs(work))
+        while model.step(50):
+            pass
+        found.append(results(model, addresses))
+    return found
+
+
+def sensor_loop(model, turn, weights, group):
+    """Everything that must allocate nothing, on the image of `device_support.everything`."""
+    model.clear()
+    model.observe(1, turn % 2)
+    model.observe(2, 0)
+    model.withdraw(2)
+    model.measure(3, turn * 37 % 200 - 50)
+    model.weigh(4, weights)
+    if turn % 2:
+        model.run()
+    else:
+        while model.step(25):
+            pass
+    total = model.work() + model.index(1, 1) + model.possible() + model.possible(0, 1)
+    return total + model.ppm(0, 1) + model.joint_ppm(group) + model.mpe_state(5) + model.map_state(0)
+
+
+def heap_in_use():
+    gc.collect()
+    return gc.mem_alloc()
+
+
+def verdict(source):
+    try:
+        ubayes.load(source)
+    except ubayes.ImageError as error:
+        return str(error)
+    return "loaded"
+
+
+def damaged_but_loaded(data):
+    """Every truncation and flipped bit that is not refused."""
+    missed = [("cut", size) for size in range(len(data)) if verdict(data[:size]) == "loaded"]
+    copy = bytearray(data)
+    for bit in range(8 * len(data)):
+        copy[bit >> 3] ^= 1 << (bit & 7)
+        if verdict(copy) == "loaded":
+            missed.append(("flip", bit))
+        copy[bit >> 3] ^= 1 << (bit & 7)
+    return missed
+
+
+def attempt(log, call, *arguments):
+    """Anything but an error of ubayes's own gets through."""
+    try:
+        log.append(call(*arguments))
+        return log[-1]
+    except (ubayes.ImageError, ubayes.ImpossibleEvidence, ubayes.OutOfRange, ubayes.NotReady) as error:
+        log.append(type(error).__name__)
+    except ValueError as error:
+        if not any(part in str(error) for part in ("not compiled", "in this image", "likelihoods", "group")):
+            raise
+        log.append("refused")
+
+
+def exercise(kind, image, execute, words, seed):
+    """Load what may be a bad image, run it, and read all that can be read. Returns what happened."""
+    log = []
+    model = attempt([], lambda: kind(image, core.sections(image), execute, words))
+    if model is None:
+        return ["not loaded"]
+    for turn in range(2):
+        for v in range(6):
+            if turn and seed >> v & 1:
+                attempt(log, model.observe, v, seed >> v + 6 & 1)
+        attempt(log, model.measure, 3, seed % 100)
+        attempt(log, model.weigh, 4, [1, 1000 * turn + 1])
+        for _ in range(30):
+            if not attempt(log, model.step, 100):
+                break
+        for call in (model.log_evidence, model.names, model.mpe, model.map, model.log_map, model.joint):
+            attempt(log, call)
+        attempt(log, model.joint_ppm, (0, 1))
+        for v in (0, 1 + seed % 5):
+            attempt(log, model.posterior, v)
+            attempt(log, model.ppm, v, 1)
+    return log
+
+
+def exercise_between_guards(data, seed, execute):
+    """Viper checks no bounds, so put known words around its buffers. Returns what happened.
+
+    A write outside changes them. A read outside makes what happens depend on them.
+    """
+    from ubayes.extras import FullModel
+
+    logs = []
+    count = core.memory_words(data)
+    for fill in (0, 0x3F):
+        guard = bytes([fill]) * (4 * GUARD_WORDS)
+        images = bytearray(guard + data + guard)
+        words = array("i", bytearray(guard + bytes(4 * count) + guard))
+        image = memoryview(images)[len(guard) : -len(guard)]
+        logs.append(exercise(FullModel, image, execute, memoryview(words)[GUARD_WORDS:-GUARD_WORDS], seed))
+        after = bytes(words)
+        if images != guard + data + guard or not after[: len(guard)] == guard == after[-len(guard) :]:
+            return ["wrote outside"]
+    return logs[0] if logs[0] == logs[1] else ["read outside"]

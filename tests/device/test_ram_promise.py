@@ -1,0 +1,172 @@
+"""The RAM account against the least heap that works on real MicroPython."""
+
+import functools
+import json
+import math
+
+import pytest
+from device_support import everything, python, renamed
+
+import check_answers
+import measure_heap
+import microbayes
+import networks
+from microbayes import budget
+from microbayes.host.heap import Job
+from microbayes.options import ARCHES, PLACES
+
+REMEASURE = "ubayes has changed in size: run tools/measure_heap.py, and commit host/microbayes/heap.json"
+
+MODELS = {
+    "one variable": (networks.from_parents([[]]), {}),
+    "grid": (networks.grid(4, 4, 3), {}),
+    "grid in few cells": (networks.grid(4, 4, 3), {"cells": 40}),
+    "grid by the paper": (networks.grid(4, 4, 3), {"cells": 200, "method": "paper", "query": [5]}),
+    "large caches": (networks.grid(5, 5, 4), {"evidence_only": True, "ram": "40KiB"}),
+    "circuit": (networks.circuit(8, 30, noise=0), {"ram": "24KiB"}),
+    "many states": (networks.from_parents([[], [0], [0]], [300, 2, 2]), {}),
+    "no names": (networks.from_parents([[], [0]], [200, 2]), {"strip_names": True}),
+    "long names": (renamed(networks.grid(3, 3, 3), 300, 200), {}),
+    "many long names": (renamed(networks.from_parents([[], [0]], [60, 2]), 20, 17), {}),
+    "many longer names": (renamed(networks.from_parents([[], [0]], [30, 2]), 20, 60), {}),
+    "mpe": (networks.ladder(50), {"mpe": True, "evidence_only": True}),
+    "long mpe": (renamed(networks.ladder(30), 20, 18), {"mpe": True, "evidence_only": True}),
+    "joint": (networks.grid(3, 3, 3), {"joint": [0, 2, 4, 8]}),
+}
+
+
+@functools.cache
+def image(name):
+    if name == "everything":
+        return everything()
+    network, options = MODELS[name]
+    return microbayes.compile(network, effort="low", **options)
+
+
+def check_promise(job):
+    job.run(job.promised)
+    least = job.least()
+    assert least <= job.promised <= 1.1 * least
+    return least
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_the_size_of_the_machine_code_is_pinned(arch):
+    assert python("x64" if arch == "x64" else "i386").charge(arch) == budget.MEASURED["code"][arch], REMEASURE
+
+
+@pytest.mark.parametrize("arch", ["x86", "bytecode"])
+@pytest.mark.parametrize("extras", [False, True])
+def test_the_size_of_the_interpreter_is_pinned(arch, extras):
+    pinned = budget.MEASURED[budget.setting("ram", arch, extras)]["module"]
+    found = measure_heap.beyond(python("i386"), "ram", arch, measure_heap.probe("memory", extras))
+    assert found == pytest.approx(pinned, abs=64), REMEASURE
+
+
+def test_the_default_processor_has_the_largest_code():
+    boards = [arch for arch in ARCHES if arch not in ("x86", "x64")]
+    assert image("grid").ram_bytes == max(sum(image("grid").account(arch=a).values()) for a in boards)
+
+
+@pytest.mark.parametrize("name", [*MODELS, "everything"])
+@pytest.mark.parametrize(("place", "arch"), [("ram", None), ("ram", "bytecode"), ("romfs", "armv7m")])
+def test_the_account_is_enough_and_within_a_tenth(name, place, arch):
+    check_promise(Job(image(name), python("i386"), place=place, arch=arch))
+
+
+@pytest.mark.parametrize("name", [*MODELS, "everything"])
+def test_the_account_is_enough_for_code_that_runs_in_place(name):
+    job = Job(image(name), python("i386"), place="frozen")
+    job.run(job.promised)
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize(("port", "arch"), [("arm", "armv6m"), ("arm", "armv7m"), ("x64", "x64")])
+@pytest.mark.parametrize("name", ["grid", "everything"])
+def test_the_account_is_enough_on_other_processors(name, port, arch, place):
+    job = Job(image(name), python(port), place=place, arch=arch)
+    job.run(job.promised)
+
+
+def test_the_account_is_within_a_tenth_on_a_cortex_m0():
+    check_promise(Job(image("grid"), python("arm"), arch="armv6m"))
+
+
+@pytest.mark.parametrize("name", ["grid", "many long names", "many longer names", "joint", "long mpe"])
+def test_more_heap_than_the_account_is_enough_too(name):
+    """The collector then runs at other moments, and leaves other gaps."""
+    job = Job(image(name), python("i386"))
+    for more in (16, 48, 112, 240, 496, 1008, 2032, 4080):
+        job.run(job.promised + more)
+
+
+_ANSWER = """\
+import json, sys
+cases, queries = json.loads({given!r})
+
+def main():
+    import ubayes
+
+    model = ubayes.load("model")
+    for evidence in cases:
+        model.clear()
+        for variable, state in evidence:
+            model.observe(variable, state)
+        model.run()
+        print(model.log_evidence())
+        for variable in queries:
+            json.dump(model.posterior(variable), sys.stdout)
+            print()
+"""
+
+
+def check_on_arm(compiled, network, cases):
+    """With just the promised heap free, the answers are right."""
+    queries = [network.variables[v].name for v in compiled.model("cpython").roles()["query"]]
+    given = json.dumps([[list(case["evidence"].items()) for case in cases], queries])
+    driver = _ANSWER.format(given=given)
+    output = python("arm").run(driver, {"model": compiled.data}, free=compiled.ram_bytes, arch=compiled.arch)
+    answers = map(json.loads, output.splitlines())
+    for case in cases:
+        assert next(answers) == pytest.approx(case["log_evidence"], abs=check_answers.log_tolerance(network))
+        for variable, found in zip(queries, answers, strict=False):
+            if variable in case["posteriors"]:
+                assert found == pytest.approx(
+                    case["posteriors"][variable], abs=check_answers.POSTERIOR_TOLERANCE
+                )
+
+
+@pytest.mark.parametrize(
+    ("name", "kib", "evidence_only", "work"),
+    [
+        ("alarm", 20, False, 5000),
+        ("alarm", 32, False, 5000),
+        ("pigs", 48, True, 1.5e6),
+        ("diabetes", 64, True, 2e7),
+    ],
+)
+def test_reference_networks_answer_within_their_budgets(shared, name, kib, evidence_only, work):
+    network = microbayes.read(shared / "networks" / f"{name}.bif.gz")
+    compiled = microbayes.compile(network, ram=kib * 1024, evidence_only=evidence_only, effort="low")
+    assert compiled.ram_bytes <= kib * 1024 and compiled.work <= work
+    cases = json.loads((shared / "reference" / "answers" / f"{name}.json").read_text())
+    check_on_arm(compiled, network, cases[1:3] if evidence_only else cases)
+    evidence = max((case["evidence"] for case in cases), key=len)  # the shortest run
+    check_promise(Job(compiled, python("i386"), evidence=dict(list(evidence.items())[::8])))
+
+
+def test_a_noisy_or_of_40_parents_answers_in_24_kib():
+    network = networks.two_layer(40, 1, 40, noisy_max=True)
+    compiled = microbayes.compile(network, ram="24KiB")
+    assert compiled.ram_bytes <= 24 * 1024
+    # With the effect absent its causes stay independent, so the answers have a closed form.
+    *priors, gate = network.factors
+    weights = [prior.values * link[:, 0] for prior, link in zip(priors, gate.links, strict=True)]
+    posteriors = {f"f{k}": dict(zip(("s0", "s1"), w / w.sum(), strict=True)) for k, w in enumerate(weights)}
+    log_evidence = math.log(gate.leak[0]) + sum(math.log(w.sum()) for w in weights)
+    check_on_arm(
+        compiled,
+        network,
+        [{"evidence": {"y0": "s0"}, "log_evidence": log_evidence, "posteriors": posteriors}],
+    )
+    check_promise(Job(compiled, python("i386")))
