@@ -15,7 +15,7 @@ _DESKTOPS = ("x86", "x64")
 DEFAULT_ARCH: str = max(
     (arch for arch in MEASURED["code"] if arch not in _DESKTOPS), key=MEASURED["code"].__getitem__
 )
-_MARGIN_BLOCKS = 8  # for a longer path to the package, and the like
+_MARGIN_BLOCKS = 8  # the text of names is stored 128 bytes at a time, and the last piece may be full
 _EXTRAS_BLOCKS = 19  # with the names of ubayes.extras, a program that has few may need a second pool of them
 
 

@@ -73,8 +73,8 @@ def assert_fits(
             job.run(limit)
         except OutOfHeap:
             raise AssertionError(
-                f"on {runtime.bits}-bit MicroPython {runtime.version}, the image needs {job.least():,} bytes, "
-                f"not {limit:,}; its account for {job.arch} is {needed:,}"
+                f"on {runtime.bits}-bit MicroPython {runtime.version}, the image needs "
+                f"{job.least():,} bytes, not {limit:,}; its account for {job.arch} is {needed:,}"
             ) from None
 
 
@@ -116,7 +116,8 @@ def assert_work_at_most(image: Source, work: float, cases: Iterable[Evidence] | 
         model.run()
         if not model.work() <= work:
             raise AssertionError(
-                f"a run takes {model.work():,} multiply-adds, more than {work:,}, with the evidence {dict(case)}"
+                f"a run takes {model.work():,} multiply-adds, more than {work:,}, "
+                f"with the evidence {dict(case)}"
             )
 
 

@@ -12,7 +12,7 @@ GUARD_WORDS = 4096
 
 def memory(model):
     """A build renames private attributes, so look for the array."""
-    return [value for value in model.__dict__.values() if isinstance(value, array)][0]
+    return next(value for value in model.__dict__.values() if isinstance(value, array))
 
 
 def give(model, changes):

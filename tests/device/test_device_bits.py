@@ -112,7 +112,8 @@ def test_answers_by_name_are_those_of_cpython(port, build):
     model.observe("r0c1", "s1")
     model.run()
     joint = {" ".join(states): p for states, p in model.joint().items()}
-    return [model.mpe(), model.map(), model.posterior("r1c2"), joint, model.log_evidence(), model.log_mpe()]"""
+    logs = [model.log_evidence(), model.log_mpe()]
+    return [model.mpe(), model.map(), model.posterior("r1c2"), joint] + logs"""
     found = on_device(port, build, body, model=everything())
     model = ubayes.load(everything().data)
     model.observe("r0c1", "s1")

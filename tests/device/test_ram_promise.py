@@ -60,7 +60,9 @@ def test_the_size_of_the_machine_code_is_pinned(arch):
 def test_the_size_of_the_interpreter_is_pinned(arch, extras):
     pinned = budget.MEASURED[budget.setting("ram", arch, extras)]["module"]
     found = measure_heap.beyond(python("i386"), "ram", arch, measure_heap.probe("memory", extras))
-    assert found == pytest.approx(pinned, abs=64), REMEASURE
+    assert found == pytest.approx(pinned, abs=128), (
+        REMEASURE
+    )  # the text of names is stored 128 bytes at a time
 
 
 def test_the_default_processor_has_the_largest_code():

@@ -32,7 +32,7 @@ def test_no_allocation(micropython):
         testing.assert_no_allocation(everything(), cases, loop=loop, micropython=micropython.path)
 
     check("model.run()\nmodel.ppm(0, 1)")
-    with pytest.raises(AssertionError, match="allocates, with the evidence {}"):
+    with pytest.raises(AssertionError, match=r"allocates, with the evidence \{\}"):
         check("model.run()\nmodel.posterior(0)")
     with pytest.raises(AssertionError, match="r0c1"):
         check("model.run()\nif not model.possible(1, 0):\n    model.names()")
@@ -47,7 +47,7 @@ def test_work():
         testing.assert_work_at_most(image, image.work - 1)
     observed = dict.fromkeys((0, 1, 2, 3, 5), 0)
     testing.assert_work_at_most(image, image.work // 2, [observed])
-    with pytest.raises(AssertionError, match="with the evidence {}"):
+    with pytest.raises(AssertionError, match=r"with the evidence \{\}"):
         testing.assert_work_at_most(image, image.work // 2, [observed, {}])
     with pytest.raises(ValueError, match="one or more"):
         testing.assert_work_at_most(image, 0, [])
