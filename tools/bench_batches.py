@@ -1,6 +1,6 @@
-"""Cases a second through `microbayes.Simulation`, from an array and from CSV to CSV, for each count of cores.
+"""Cases a second through `microbayes.Simulation`, from an array and from CSV to CSV, on one core and on all.
 
-Usage: python tools/bench_batches.py NETWORK... [--seconds S]
+Usage: python tools/bench_batches.py NETWORK... [--seconds S]   (Linux)
 
 Each network is compiled with the defaults: all posteriors, ample memory. Its cases observe up to 20 leaves,
 in states drawn from the network.
@@ -8,6 +8,7 @@ in states drawn from the network.
 
 import argparse
 import csv
+import itertools
 import os
 import tempfile
 import time
@@ -44,18 +45,14 @@ def measure(path: str, seconds: float, table: Path) -> None:
         rows = ([v.states[state] for v, state in zip(variables, row, strict=True)] for row in states)
         csv.writer(file).writerows([[v.name for v in variables], *rows])
 
-    def from_array(jobs: int) -> str:
-        return rate(count, lambda: microbayes.Simulation(image, states, variables=leaves, jobs=jobs))
-
-    def from_csv(jobs: int) -> str:
-        return rate(count, lambda: as_csv(microbayes.Simulation(image, table, jobs=jobs)))
-
-    cores = sorted({1, os.cpu_count() or 1})
-    figures = [
-        f"{name} on {jobs}: {way(jobs)}"
-        for name, way in (("array", from_array), ("CSV", from_csv))
-        for jobs in cores
-    ]
+    ways: dict[str, Callable[[], Iterable[object]]] = {
+        "array": lambda: microbayes.Simulation(image, states, variables=leaves),
+        "CSV": lambda: as_csv(microbayes.Simulation(image, table)),
+    }
+    figures, cores = [], sorted(os.sched_getaffinity(0))
+    for (name, job), used in itertools.product(ways.items(), (cores[:1], cores)):
+        os.sched_setaffinity(0, used)  # --jobs 1 would leave reading and writing a core of their own
+        figures.append(f"{name} on {len(used)}: {rate(count, job)}")
     print(Path(path).name, f"work {image.work:,}", f"{count:,} cases", *figures, sep="; ")
 
 

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from microbayes.board.export import export
 from microbayes.image.image import Image
@@ -35,12 +36,12 @@ def count(setup: str, pieces: Sequence[str], image: Image | None = None, build: 
     return [total - totals[0] for total in totals[1:]]
 
 
-def loading(evidence: Mapping[str, str]) -> str:
+def loading(evidence: Mapping[Any, Any]) -> str:
     """Code that leaves `model` loaded, with this evidence."""
     observing = "".join(f"model.observe({variable!r}, {state!r})\n" for variable, state in evidence.items())
     return f"import ubayes\nmodel = ubayes.load('model.dtree')\n{observing}"
 
 
-def instructions(image: Image, evidence: Mapping[str, str] | None = None, build: str = "x64") -> int:
+def instructions(image: Image, evidence: Mapping[Any, Any] | None = None, build: str = "x64") -> int:
     """The instructions of one whole `run()`."""
     return count(loading(evidence or {}), ["model.run()"], image, build)[0]

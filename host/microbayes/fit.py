@@ -84,22 +84,24 @@ class Fitter:
 
     def within(self, ram: float, cells: float) -> Image | None:
         """The fastest image found within both bounds, even if it is over the bound on work."""
-        ample = self.image(math.inf, smallest=ram < math.inf)
-        if ample is None:
-            return None
+        ample = self.image(math.inf, smallest=False)
+        if ample is None or (ample.ram_bytes <= ram and ample.cells <= cells):
+            return ample
         if ram == math.inf:
-            return ample if ample.cells <= cells else self.image(cells, polish=True, smallest=False)
-        if ample.ram_bytes <= ram and ample.cells <= cells:
-            return self._fastest_form(math.inf, False, ram)
+            return self.image(cells, polish=True, smallest=False)
+        ample = self.image(math.inf) or ample
 
         def room(image: Image) -> int:
             return int(min(cells, image.cells + (ram - image.ram_bytes) // 4))
 
-        likely = self._worth_shrinking(max(room(ample), 0)) if room(ample) >= 0 else iter(())
-        best = next((image for image in likely if image.ram_bytes <= ram), None)
+        def fastest(stops: Iterator[Image]) -> Image | None:
+            """Work rises as cells fall, so the first that fits is the one."""
+            return next((image for image in stops if image.ram_bytes <= ram), None)
+
+        # A stop may hold fewer cells than it was allowed, so start above the room that there seems to be.
+        best = fastest(self._worth_shrinking(min(cells, 4 * room(ample)))) if room(ample) >= 0 else None
         if best is None or best.work > self.max_work:
-            fitting = [image for image in self._worth_shrinking(cells) if image.ram_bytes <= ram]
-            best = min([*fitting, *([best] if best else [])], key=lambda image: image.work, default=None)
+            best = fastest(self._worth_shrinking(cells)) or best
         if best is None or best.work <= 1.005 * ample.work:
             return best
         limit = room(best)

@@ -21,7 +21,7 @@ class Heuristic(enum.IntEnum):
 class MoralGraph:
     """The graph that joins the variables of each scope, from which orders are drawn."""
 
-    def __init__(self, scopes: Sequence[Sequence[int]], sizes: Sequence[int]) -> None:
+    def __init__(self, scopes: Sequence[Collection[int]], sizes: Sequence[int]) -> None:
         self.variables = sorted({variable for scope in scopes for variable in scope})
         local = {variable: index for index, variable in enumerate(self.variables)}
         neighbours: list[set[int]] = [set() for _ in self.variables]
@@ -48,7 +48,7 @@ class MoralGraph:
         return [self.variables[index] for index in found.tolist()]
 
 
-def min_fill(scopes: Sequence[Sequence[int]], sizes: Sequence[int], seed: int = 0) -> list[int]:
+def min_fill(scopes: Sequence[Collection[int]], sizes: Sequence[int], seed: int = 0) -> list[int]:
     """The paper's order: always eliminate the variable that adds the fewest edges."""
     return MoralGraph(scopes, sizes).order(seed=seed)
 

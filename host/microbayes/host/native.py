@@ -6,8 +6,8 @@ import numba
 import numpy as np
 from numba.extending import overload
 
-from microbayes.jit import address
-from ubayes import kernel, views
+from microbayes.jit import address, jit
+from ubayes import kernel, layout, views
 
 
 @overload(views.misalignment, strict=False)
@@ -24,4 +24,4 @@ def _words(image: Any) -> Any:
 _CODE = kernel.execute.__code__
 _LOCALS = dict.fromkeys(set(_CODE.co_varnames[_CODE.co_argcount :]) - {"lefts", "rights"}, numba.int64)
 
-execute = numba.njit(kernel.execute, locals=_LOCALS, cache=True, nogil=True, error_model="numpy")
+execute = jit(kernel.execute, uses=(layout, _words), locals=_LOCALS)

@@ -1,6 +1,6 @@
 """Programs as instructions."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from microbayes.errors import BudgetError
@@ -45,7 +45,7 @@ def assemble(
     writer = _Writer(offsets, tables, numbers, rank)
     for routine in reversed(program.routines):
         writer.put(layout.END)
-        writer.depths[routine] = 1 + writer.block(routine.body, routine.context)
+        writer.depths[routine] = 1 + writer.block(routine.body, frozenset(routine.context))
         writer.starts[routine] = writer.length
     writer.put(layout.END)
     depth = writer.block(program.body, frozenset())
@@ -78,18 +78,11 @@ class _Writer:
         self.starts: dict[Routine, int] = {}
         self.depths: dict[Routine, int] = {}
 
-    def put(
-        self,
-        op: int,
-        operands: Sequence[int] = (),
-        variables: Iterable[tuple[int, int]] = (),
-        first: Collection[int | None] = (),
-    ) -> None:
-        ordered = sorted(variables, key=lambda pair: (pair[0] not in first, -self.rank[pair[0]]))
-        data = b"".join(map(_varint, (*operands, *(self.numbers[v] << 3 | mask for v, mask in ordered))))
+    def put(self, op: int, operands: Sequence[int] = (), variables: Sequence[tuple[int, int]] = ()) -> None:
+        data = b"".join(map(_varint, (*operands, *(self.numbers[v] << 3 | mask for v, mask in variables))))
         if len(data) + 2 > _MAX_INSTRUCTION_BYTES:
             raise BudgetError(
-                f"the plan has a product over {len(ordered)} variables, which no instruction holds"
+                f"the plan has a product over {len(variables)} variables, which no instruction holds"
             )
         self.chunks.append(bytes([op, len(data) + 2]) + data)
         self.length += len(data) + 2
@@ -111,7 +104,7 @@ class _Writer:
                 case Call(routine):
                     cache, distance = routine.cache, end - self.starts[routine]
                     place, entries, context = (
-                        (at[cache], cache.entries, cache.variables) if cache else (0, 0, ())
+                        (at[cache], cache.entries, routine.context) if cache else (0, 0, ())
                     )
                     operands = (distance, place, at[routine.result], routine.first, entries)
                     self.put(layout.CALL, operands, [(variable, layout.RIGHT) for variable in context])
@@ -140,12 +133,14 @@ class _Writer:
         op |= layout.ACCUMULATE * step.accumulate | layout.WIDE * (out.wide and step.accumulate)
         op |= layout.MAXIMISE * step.maximise | layout.SKIP_ON_ZERO * step.skip_on_zero
         op |= layout.UNCOUNTED * (not step.counted)
+        roles = (layout.LEFT, left), (layout.RIGHT, right), (layout.OUT, out)
         masks = [
-            (v, layout.LEFT * (v in left.variables) | layout.RIGHT * (v in right.variables) | layout.OUT * (v in out.variables))
-            for v in left.variables | right.variables | out.variables
-        ]  # fmt: skip
+            (variable, sum(bit for bit, operand in roles if variable in operand.variables))
+            for variable in left.variables | right.variables | out.variables
+        ]
         own = [operand.own for operand in (left, right) if isinstance(operand, Lookup)]
-        self.put(op, (self.address(left), self.address(right), self.offsets[out]), masks, own)
+        masks.sort(key=lambda pair: (pair[0] not in own, -self.rank[pair[0]]))
+        self.put(op, (self.address(left), self.address(right), self.offsets[out]), masks)
         loops = step.shared - fixed
         self.kept_loops = max(self.kept_loops, len(loops & out.variables))
         self.summed_loops = max(self.summed_loops, len(loops - out.variables))

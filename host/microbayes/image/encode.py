@@ -55,7 +55,13 @@ class Encoder:
 
     def encoded_tables(self, smallest: bool) -> Tables:
         if smallest not in self._encoded:
-            self._encoded[smallest] = encode_tables(self.tables, self._rank, smallest)
+            found = [
+                encode_tables(self.tables, self._rank, smallest),
+                *([self.encoded_tables(False)] if smallest else []),
+            ]
+            self._encoded[smallest] = min(
+                reversed(found), key=lambda tables: len(tables.pool) + len(tables.data)
+            )
         return self._encoded[smallest]
 
     def encode(self, placed: Mapping[str, Placed], smallest: bool) -> bytes:

@@ -87,4 +87,4 @@ class Image:
 
 
 def constants_path(image: str | os.PathLike[str]) -> Path:
-    return Path(image).with_name(re.sub(r"\W", "_", Path(image).stem) + "_names.py")
+    return Path(image).with_name(re.sub(r"\W|^(?=\d)", "_", Path(image).stem) + "_names.py")

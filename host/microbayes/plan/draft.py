@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microbayes.dtree.tree import Dtree, Variables
-from microbayes.plan import anneal as core
+from microbayes.plan.anneal import rows as core
+from microbayes.plan.anneal.run import anneal
 from microbayes.plan.tasks import Plan
 from microbayes.reduce.problem import Problem
 
@@ -46,10 +47,10 @@ class Shape:
         self._redone = redone
         self.scopes, self.kept, self.sizes = problem.scopes, problem.kept, problem.sizes
         occurs = Counter(variable for scope in (*self.scopes, self.kept) for variable in scope)
-        self._variables = np.zeros((len(self.sizes), core.VARIABLE))
-        self._variables[:, core.SIZE] = self.sizes
-        self._variables[list(occurs), core.OCCURS] = list(occurs.values())
-        self._variables[list(problem.maximised), core.MAXIMISED] = 1
+        self._variables = np.zeros((5, len(self.sizes)))  # as in `Work`, from sizes to places
+        self._variables[0] = self.sizes
+        self._variables[1, list(occurs)] = list(occurs.values())
+        self._variables[2, list(problem.maximised)] = 1
         self._counts = np.array([len(scope) for scope in self.scopes])
         self._cells = np.array(
             [
@@ -61,20 +62,16 @@ class Shape:
         ).reshape(-1, 2)
 
     def draft(
-        self,
-        tree: Dtree,
-        seed: int,
-        fixed: Mapping[int, Variables] = {},
-        first: list[int] = [],
-    ) -> Draft:  # noqa: B006
-        """A draft in which each node wants what is `fixed` for it, and the variables `first` loop outermost."""
+        self, tree: Dtree, seed: int, fixed: Mapping[int, Variables] | None = None, first: Sequence[int] = ()
+    ) -> Draft:
+        """Each node wants what is `fixed` for it, and the variables `first` loop outermost."""
         joins = np.zeros((len(tree.joins), 3), np.int64)
         joins[:, :2] = tree.joins
-        for node, variables in fixed.items():
+        for node, variables in (fixed or {}).items():
             context = sorted(tree.context[node])[: core.WIDTH]
             joins[node - len(self.scopes), 2] = sum(1 << k for k, v in enumerate(context) if v in variables)
         priority = np.random.default_rng(seed).random(len(self.sizes))
-        priority[first] = np.linspace(3, 1, len(first))
+        priority[list(first)] = np.linspace(3, 1, len(first))
         return Draft(joins, priority)
 
     def _run(
@@ -93,17 +90,9 @@ class Shape:
         )
         state[core.RANDOM] = np.random.default_rng(seed).integers(1 << 48)
         joins, priority = draft.joins.copy(), draft.priority.copy()
-        scratch = np.zeros(2 * len(rows) + 3 * core.WIDTH + 8 * len(rows), np.int64)
-        cost = core.anneal(
-            rows.ravel(),
-            self._variables.ravel().copy(),
-            joins,
-            priority,
-            state,
-            scratch,
-            steps,
-            np.array(schedule),
-        )
+        variables, scratch = self._variables.copy(), np.zeros(10 * len(rows) + 3 * core.WIDTH, np.int64)
+        variables[3] = priority
+        cost = anneal(rows.ravel(), state, variables, scratch, joins, priority, steps, np.array(schedule))
         return Draft(joins, priority, cost, rows[-1, core.PEAKS] if cost < math.inf else math.inf), rows
 
     def measure(self, draft: Draft) -> tuple[Draft, NDArray]:

@@ -31,7 +31,7 @@ def one_pass(tasks: Tasks) -> Part:
 
 
 def remembering(tasks: Tasks, largest: int) -> Part:
-    """One pass that keeps caches of up to `largest` cells between runs, and redoes only what evidence changed."""
+    """One pass that keeps caches of up to `largest` cells between runs, and redoes only what changed."""
     tree = tasks.tree
     order = tasks.postorder([tree.root])
     kept = [node for node in order[:-1] if tasks.cells[node] <= largest]

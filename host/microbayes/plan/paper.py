@@ -107,7 +107,8 @@ def on_demand(graph: Dgraph, entries: NDArray, likelihoods: Mapping[int, Cache],
         body += [Call(routines[second]), Product(out, value[first], value[second], True, maximise)]
         return [Zero(out), *looped(loops, body)]
 
-    # Equally likely to be cached, as Theorem 6 assumes: the cached run starts at a random instantiation.
+    # Equally likely to be cached, as Theorem 6 assumes: the cached run starts at a random instantiation,
+    # and each node numbers its instantiations in an order of its own.
     draw = random.Random(seed)
     for node, rank in ranks.items():
         result, context, cached = places[rank], graph.context[node], int(entries[node])
@@ -116,7 +117,7 @@ def on_demand(graph: Dgraph, entries: NDArray, likelihoods: Mapping[int, Cache],
             sum_up(result, graph.children[node], sorted(context), sorted(graph.cutset[node]), can_skip=True),
             Cache(context, cached, Area.CELLS, lasting=True) if cached else None,
             draw.randrange(int(graph.context_size[node])) if 0 < cached < graph.context_size[node] else 0,
-            context,
+            tuple(draw.sample(sorted(context), len(context))),
         )
         value[node], has_zeros[node] = result, any(has_zeros[child] for child in graph.children[node])
 

@@ -90,7 +90,7 @@ class Routine:
     body: list["Step"] = field(default_factory=list)
     cache: Cache | None = None
     first: int = 0  # the cached instantiations go round from this one
-    context: frozenset[int] = frozenset()
+    context: tuple[int, ...] = ()  # in the order of the cache's index, fastest first
 
 
 @dataclass(eq=False)
