@@ -11,30 +11,17 @@ import statistics
 from pathlib import Path
 
 import callgrind
-import numpy as np
-
 import microbayes
+import tables
 from microbayes.dtree.build import el2dt
 from microbayes.dtree.orders import min_fill
 from microbayes.image.image import Image
 from microbayes.network import Network, Table
 from microbayes.program.steps import instantiations
-from microbayes.reduce.prune import ancestors_first
+from networks import sampled_leaves
 
 NETWORKS = ("alarm", "hailfinder", "hepar2", "pigs")
 _CHANGES = 30
-
-
-def sampled_leaves(network: Network, seed: int) -> dict[int, int]:
-    rng, state = np.random.default_rng(seed), {}
-    for v in ancestors_first(network, range(len(network.variables))):
-        factor = network.factors[v]
-        row = (factor if isinstance(factor, Table) else factor.table()).values[
-            tuple(state[p] for p in factor.scope[:-1])
-        ]
-        state[v] = int(rng.choice(len(row), p=row))
-    parents = {parent for factor in network.factors for parent in factor.scope[:-1]}
-    return {v: state[v] for v in sorted(state) if v not in parents}
 
 
 def textbook(network: Network, evidence: dict[int, int], expected: float) -> int:
@@ -46,19 +33,18 @@ def textbook(network: Network, evidence: dict[int, int], expected: float) -> int
     )
 
     def indexed(variables: tuple[int, ...]) -> str:
-        return f"{variables}, { {v: instantiations(variables[k + 1 :], sizes) for k, v in enumerate(variables)} }"
+        strides = {v: instantiations(variables[k + 1 :], sizes) for k, v in enumerate(variables)}
+        return f"{variables}, {strides}"
 
     lines = [Path(__file__).with_name("textbook_rc.py").read_text(), "n = []"]
     for factor in network.factors:
         assert isinstance(factor, Table)
-        lines.append(
-            f"n.append(({indexed(factor.scope)}, {factor.values.ravel().tolist()}, None, None, {factor.scope[-1]}))"
-        )
+        table = factor.values.ravel().tolist()
+        lines.append(f"n.append(({indexed(factor.scope)}, {table}, None, None, {factor.scope[-1]}))")
     for node, (left, right) in zip(tree.internal, tree.joins, strict=True):
         context, cutset = tuple(tree.context[node]), tuple(tree.cutset[node])
-        lines.append(
-            f"n.append(({indexed(context)}, [None] * {instantiations(context, sizes)}, n[{left}], n[{right}], {cutset}))"
-        )
+        cache = f"[None] * {instantiations(context, sizes)}"
+        lines.append(f"n.append(({indexed(context)}, {cache}, n[{left}], n[{right}], {cutset}))")
     lines.append(
         f"import math\ne = {[evidence.get(v, -1) for v in range(len(sizes))]}\nsizes = {list(sizes)}"
     )
@@ -67,10 +53,10 @@ def textbook(network: Network, evidence: dict[int, int], expected: float) -> int
 
 
 def ample(networks: dict[str, Network], seed: int) -> None:
-    print(
-        "| Network | Evidence | Work, Pr(e) | Viper, each | All posteriors, each | Textbook, each | Textbook / viper | Textbook / bytecode |"
+    tables.header(
+        "Network | Evidence | Work, Pr(e) | Viper | Viper, all posteriors | Bytecode | Textbook "
+        "| Textbook / viper | Textbook / bytecode"
     )
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
     for name, network in networks.items():
         image, whole = microbayes.compile(network, evidence_only=True), microbayes.compile(network)
         for label, evidence in (("none", {}), ("leaves", sampled_leaves(network, seed))):
@@ -83,16 +69,13 @@ def ample(networks: dict[str, Network], seed: int) -> None:
                 callgrind.instructions(image, evidence, build) for build in ("x64", "bytecode")
             )
             baseline = textbook(network, evidence, models[0].log_evidence())
-            print(
-                f"| {name} | {label} | {models[0].work():,} | {viper / models[0].work():.0f} "
-                f"| {callgrind.instructions(whole, evidence) / models[1].work():.0f} "
-                f"| {baseline / models[0].work():,.0f} | {baseline / viper:.1f} | {baseline / bytecode:.2f} |",
-                flush=True,
-            )
+            counts = viper, callgrind.instructions(whole, evidence), bytecode, baseline
+            each = [round(count / models[k == 1].work()) for k, count in enumerate(counts)]
+            tables.row(name, label, models[0].work(), *each, baseline / viper, baseline / bytecode)
 
 
 def one_change(networks: dict[str, Network], seed: int) -> None:
-    print("\n| Network | Question | Cells | One sensor changed / a full run |\n|---|---|--:|--:|")
+    tables.header("Network | Question | Cells | One sensor changed / a full run")
     for name, network in networks.items():
         draw, evidence = random.Random(seed), sampled_leaves(network, seed)
         sensors = draw.sample(sorted(evidence), min(_CHANGES, len(evidence)))
@@ -110,9 +93,7 @@ def one_change(networks: dict[str, Network], seed: int) -> None:
                 )
             ]
             counts = callgrind.count(callgrind.loading(evidence) + "model.run()", pieces, image)[1::2]
-            print(
-                f"| {name} | {label} | {image.cells:,} | {statistics.mean(counts) / full:.2f} |", flush=True
-            )
+            tables.row(name, label, image.cells, f"{statistics.mean(counts) / full:.2f}")
 
 
 def loading(network: Network) -> None:
@@ -125,13 +106,13 @@ def loading(network: Network) -> None:
 
 def budgets(folder: Path, most_work: int) -> None:
     """Long runs are counted over their first `most_work` multiply-adds."""
-    print("\n| Image | Work | Viper, each |\n|---|--:|--:|")
+    tables.header("Image | Work | Viper")
     for path in sorted(folder.glob("*.dtree")):
         image = Image.open(path)
         model = image.model()
         model.step(most_work)
         count = callgrind.count(callgrind.loading({}), [f"model.step({most_work})"], image)[0]
-        print(f"| {path.stem} | {image.work:.3g} | {math.ceil(count / model.work())} |", flush=True)
+        tables.row(path.stem, float(image.work), math.ceil(count / model.work()))
 
 
 def main() -> None:

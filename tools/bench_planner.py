@@ -12,9 +12,9 @@ import statistics
 import time
 from pathlib import Path
 
-import networks
-
 import microbayes
+import networks
+import tables
 from microbayes.compiler import compiling
 
 
@@ -36,9 +36,7 @@ def main() -> None:
             if row["network"] in (args.names or row.values())
         ]
     ratios = []
-    print(
-        "| Network | Cells | Work | Target | Work / target | `--method paper` | Seconds |\n|---|--:|--:|--:|--:|--:|--:|"
-    )
+    tables.header("Network | Cells | Work | Target | Work / target | `--method paper` | Seconds")
     for name, group in itertools.groupby(rows, key=lambda row: row["network"]):
         network = networks.without_zeros(microbayes.read(args.folder / "networks" / f"{name}.bif.gz"))
         options = {"evidence_only": not args.posteriors, "seed": args.seed, "effort": args.effort}
@@ -54,10 +52,9 @@ def main() -> None:
                 paper = compiler.paper.placed(cells, False)
                 assert image and image.cells <= cells and paper
                 ratios.append(image.work / float(row["target"]))
-                print(
-                    f"| {name} | {cells:,} | {image.work:.3g} | {float(row['target']):.3g} | {ratios[-1]:.2f} "
-                    f"| {paper['sum'][0].program.work:.3g} | {seconds} |",
-                    flush=True,
+                papers = float(paper["sum"][0].program.work)
+                tables.row(
+                    name, cells, float(image.work), float(row["target"]), f"{ratios[-1]:.2f}", papers, seconds
                 )
                 if args.save:
                     image.save(args.save / f"{name}-{cells}.dtree")

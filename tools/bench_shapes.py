@@ -14,8 +14,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import cotengra
-import networks
 
+import networks
+import tables
 from microbayes.compiler import compiling
 from microbayes.dtree.build import el2dt
 from microbayes.dtree.orders import min_fill
@@ -95,10 +96,7 @@ def main() -> None:
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     ratios = []
-    print(
-        "| Network | Cells | Ample work | Work | cotengra | cotengra / ours | Seconds, ours | Seconds, cotengra |"
-    )
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    tables.header("Network | Cells | Ample work | Work | cotengra | cotengra / ours | Seconds, ours | Theirs")
     for name, make in SHAPES.items():
         if args.names and not name.startswith(tuple(args.names)):
             continue
@@ -114,11 +112,9 @@ def main() -> None:
                 theirs = rival.work(cells)
                 assert image
                 ratios += [(theirs / image.work, theirs)] * (theirs < math.inf)
-                print(
-                    f"| {name} | {cells:,} | {ample.work:.3g} | {image.work:.3g} | {theirs:.3g} | {theirs / image.work:.3g} "
-                    f"| {times[1] - times[0]:.0f} | {time.perf_counter() - times[1]:.0f} |",
-                    flush=True,
-                )
+                seconds = round(times[1] - times[0]), round(time.perf_counter() - times[1])
+                works = map(float, (ample.work, image.work, theirs, theirs / image.work))
+                tables.row(name, cells, *works, *seconds)
     for label, most in (
         ("All rows", math.inf),
         ("Rows where cotengra's plan can be run, at 1e10 or less", 1e10),

@@ -15,7 +15,7 @@ _MARK = "getcwd"  # callgrind starts a new count whenever the script calls this
 
 
 def count(setup: str, pieces: Sequence[str], image: Image | None = None, build: str = "x64") -> list[int]:
-    """The instructions of each piece of code. `image` is there as model.dtree, with ubayes built for `build`."""
+    """The instructions of each piece of code. `image` is there as model.dtree, beside ubayes."""
     lines = ["import os", setup, "def main():"]
     for piece in ("pass", *pieces):
         lines += [f"    os.{_MARK}()", *(f"    {line}" for line in piece.splitlines())]

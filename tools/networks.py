@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from microbayes.network import Floats, Network, NoisyMax, Table, Variable
+from microbayes.reduce.prune import ancestors_first
 
 Rng = np.random.Generator
 
@@ -173,6 +174,19 @@ def without_zeros(network: Network, seed: int = 0) -> Network:
         else:
             factors.append(Table(factor.scope, rng.uniform(0.05, 1.0, factor.values.shape)))
     return replace(network, factors=tuple(factors))
+
+
+def sampled_leaves(network: Network, seed: int) -> dict[int, int]:
+    """Evidence that can occur: the states of the childless variables in one sample."""
+    rng, state = np.random.default_rng(seed), {}
+    for v in ancestors_first(network, range(len(network.variables))):
+        factor = network.factors[v]
+        row = (factor if isinstance(factor, Table) else factor.table()).values[
+            tuple(state[p] for p in factor.scope[:-1])
+        ]
+        state[v] = int(rng.choice(len(row), p=row))
+    parents = {parent for factor in network.factors for parent in factor.scope[:-1]}
+    return {v: state[v] for v in sorted(state) if v not in parents}
 
 
 def _appendix_a(seed: int, nodes: int, widest_window: int, max_width: int) -> Network:

@@ -19,22 +19,15 @@ if TYPE_CHECKING:
     from ubayes.pointers import ptr8, ptr32
 
 
-def intact(image: "ptr8", end: int) -> int:
-    """1 if the Adler-32 of the bytes before `end` is stored there."""
+def damaged(image: "ptr8", end: int) -> int:
+    """0 if the Adler-32 of the bytes before `end` is stored there."""
     low = 1
-    high = 0
-    p = 0
+    high = p = 0
     while p < end:
-        low += image[p]
-        if low >= 65521:
-            low -= 65521
-        high += low
-        if high >= 65521:
-            high -= 65521
+        low = (low + image[p]) % 65521
+        high = (high + low) % 65521
         p += 1
-    if low ^ (image[p] | image[p + 1] << 8) | high ^ (image[p + 2] | image[p + 3] << 8):
-        return 0
-    return 1
+    return low ^ (image[p] | image[p + 1] << 8) | high ^ (image[p + 2] | image[p + 3] << 8)
 
 
 def execute(m: "ptr32", image: "ptr8", fuel: int) -> int:

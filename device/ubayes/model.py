@@ -7,7 +7,7 @@ import gc
 import math
 from array import array
 
-from ubayes.kernel import execute, intact
+from ubayes.kernel import damaged, execute
 from ubayes.layout import (
     ARENA_AT, AT_ARENA, AT_DEPTH, AT_KEPT_LOOPS, AT_LISTED, AT_SCALE, AT_SIZE, AT_SUMMED_LOOPS, AT_VARIABLES,
     AT_VERSION, BIAS, CHANGED, CHECKING, CHECKSUM_BYTES, DOMAIN_OF, DOMAINS, DONE, DROPPED, FAULT, FRACTION,
@@ -64,11 +64,11 @@ def _check_header(image: "Any", size: int) -> None:
         raise ImageError("image has %d bytes, not %d" % (size, _int(image, AT_SIZE)))
 
 
-def sections(image: "Any", intact: "Any" = intact) -> "list[int]":
+def sections(image: "Any", damaged: "Any" = damaged) -> "list[int]":
     """Check an image's frame, and find where each section starts: 0 if it is absent."""
     _check_header(image, len(image))
     end = len(image) - CHECKSUM_BYTES
-    if not intact(image, end):
+    if damaged(image, end):
         raise ImageError("wrong checksum")
     found = [0] * SECTIONS
     at = HEADER_BYTES

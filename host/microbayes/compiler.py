@@ -53,7 +53,8 @@ class Compiler:
         question = ask(network, options)
         self.reduced = reduce(network, question)
         self.encoder = Encoder(network, question, self.reduced, options)
-        self.search = Search(options.seed, EFFORTS[options.effort], executor, progress, max(self.max_work, DEFAULT_MAX_WORK))  # fmt: skip
+        reach = max(self.max_work, DEFAULT_MAX_WORK)  # a tighter bound must not change the plans
+        self.search = Search(options.seed, EFFORTS[options.effort], executor, progress, reach)
         problems, likelihoods = self.reduced.problems, self.encoder.likelihoods
         self._scoped = {
             name: ScopedPlanner(problem, likelihoods, self.search) for name, problem in problems.items()

@@ -17,6 +17,7 @@ from microbayes.plan.search import rung_below
 from microbayes.program.steps import Area
 
 MAX_CELLS = 1 << 27
+_NEARLY = 1.02  # so much more work is not noticed
 
 
 class Planner(Protocol):
@@ -45,7 +46,7 @@ class Fitter:
         return self._placed[cells, polish]
 
     def image(self, cells: float, polish: bool = False, smallest: bool = True) -> Image | None:
-        """The image with the least work in `cells`. `smallest` packs every table that it shrinks."""
+        """The image with the least work in `cells`. See `Encoder.encode` for `smallest`."""
         key = cells, polish, smallest
         if key not in self._images:
             placed = self.placed(cells, polish)
@@ -102,20 +103,29 @@ class Fitter:
         best = fastest(self._worth_shrinking(min(cells, 4 * room(ample)))) if room(ample) >= 0 else None
         if best is None or best.work > self.max_work:
             best = fastest(self._worth_shrinking(cells)) or best
-        if best is None or best.work <= 1.005 * ample.work:
-            return best
+        if best is None:
+            return None
         limit = room(best)
-        for _ in range(4):
+        for _ in range(4 if best.work > _NEARLY * ample.work else 0):
             image = self.image(limit, polish=True)
             if image is None or image.work >= best.work:
                 break
             if image.ram_bytes <= ram:
-                return self._fastest_form(limit, True, ram)
+                best = image
+                break
             limit = min(limit, room(image)) - 1 - limit // 64
             if limit <= best.cells:
                 break
-        return best
+        return self._quicker(best, ram) or best
 
-    def _fastest_form(self, cells: float, polish: bool, ram: float) -> Image | None:
-        image = self.image(cells, polish, smallest=False)
-        return image if image and image.ram_bytes <= ram else self.image(cells, polish)
+    def _quicker(self, best: Image, ram: float) -> Image | None:
+        """A form that spends bytes on speed, giving up cells for them where that adds next to no work."""
+        cells, polish, _ = next(key for key, image in self._images.items() if image is best)
+        while (image := self.image(cells, polish, smallest=False)) and image.work <= _NEARLY * best.work:
+            if image.ram_bytes <= ram:
+                return image
+            room = int(image.cells + (ram - image.ram_bytes) // 4)
+            if room <= best.cells // 4:
+                break
+            cells, polish = rung_below(room), False
+        return None

@@ -28,7 +28,8 @@ def memory(compiler: "Compiler", found: Image | None) -> BudgetError:
     )
     cause = f"a budget of {budget} is too small"
     if found:
-        cause += f": the best plan in it takes {figure(found.work)} work, over --max-work {figure(compiler.max_work)}"
+        cause += f": the best plan in it takes {figure(found.work)} work"
+        cause += f", over --max-work {figure(compiler.max_work)}"
     lines = [cause + ". The cause is memory, not the network's structure."]
     least = (
         fitter.least_ram(math.inf if options.cells is None else options.cells)
@@ -75,15 +76,16 @@ def structure(
         if work > compiler.max_work
         else "more than an image can hold"
     )
+    work_taken = figure(work) if ample else f"at least {figure(work)}"
     lines = [
-        f"even with ample memory, the best plan found takes {'' if ample else 'at least '}{figure(work)} work, {limit}.",
-        "The cause is the network's structure, not memory: no budget helps.",
+        f"even with ample memory, the best plan found takes {work_taken} work, {limit}.",
+        "The cause is the network's structure, not memory: a larger budget would not help.",
         describe_width(trees[name]).capitalize() + ".",
         f"The bottleneck is a cluster of {figure(instantiations(clusters[name], sizes))} combinations of: "
         f"{', '.join(names[:_NAMES_SHOWN])}{more}.",
-        "What could help: name fewer variables with --query and --observe, merge states or remove arcs at the "
-        "bottleneck, declare nodes with many parents as noisy-MAX, search longer with --effort high, or raise "
-        "--max-work.",
+        "What could help: name fewer variables with --query and --observe, merge states or remove arcs "
+        "at the bottleneck, declare nodes with many parents as noisy-MAX, search longer with --effort high, "
+        "or raise --max-work.",
     ]
     if name != "sum":
         lines.append(f"--{name} is the hard part: it must finish every sum before it takes a maximum.")

@@ -15,8 +15,8 @@ def define(parser: argparse.ArgumentParser) -> None:
         "evidence",
         nargs="*",
         metavar="VAR=VALUE",
-        help="a state; or a raw reading, for a sensor with thresholds; or likelihoods such as 0.8,0.2,0, for a "
-        "--soft variable. In an image without names, give indices",
+        help="a state; or a raw reading, for a sensor with thresholds; or likelihoods such as 0.8,0.2,0, "
+        "for a --soft variable. In an image without names, give indices",
     )
     parser.add_argument("--evidence", dest="evidence_file", metavar="FILE", help="a UAI .evid file")
     parser.add_argument("--runtime", choices=("auto", "cpython", "numba"), default="auto")

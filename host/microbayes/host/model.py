@@ -34,6 +34,7 @@ class HostModel(FullModel):
     def __init__(self, image: Image, runtime: str) -> None:
         self.image, self.runtime = image, runtime
         self._known: dict[int | None, dict[Any, int]] = {}
+        self._touched: set[int] = set()  # the variables that may have evidence
         execute: Any = kernel.execute
         memory = array("i", [0]) * image.summary.words
         if runtime == "numba":
@@ -62,6 +63,24 @@ class HostModel(FullModel):
     def roles(self) -> dict[str, list[int]]:
         """The variables, by index, for each option that the image was compiled with."""
         return self._roles
+
+    def _record(self, v: int, evidence: int) -> None:
+        self._touched.add(v)
+        super()._record(v, evidence)
+
+    def weigh(self, variable: int | str, likelihoods: Any) -> None:
+        self._touched.add(self._find(variable))
+        super().weigh(variable, [x if isinstance(x, int) else float(x) for x in likelihoods])
+
+    def clear(self) -> None:
+        for v in self._touched:
+            super()._record(v, 0)
+        self._touched.clear()
+
+    def run(self) -> None:
+        self.start()
+        while self.step(1 << 22):
+            pass
 
     def posteriors(self) -> dict[Any, dict[Any, float]]:
         """The posterior of every queried variable."""

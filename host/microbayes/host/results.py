@@ -17,7 +17,8 @@ class Posteriors:
     def __init__(self, model: "HostModel") -> None:
         self.variables = model.roles()["query"]
         counts = [model._count(v) for v in self.variables]
-        live = np.array([model._live(v, s) for v, n in zip(self.variables, counts, strict=True) for s in range(n)], int)
+        states = [(v, state) for v, n in zip(self.variables, counts, strict=True) for state in range(n)]
+        live = np.array([model._live(v, state) for v, state in states], int)
         first = np.repeat(np.array([model._cells(v) for v in self.variables], int), counts)
         self._addresses = first + np.maximum(live, 0)
         self._possible = (live >= 0).astype(np.int32)
@@ -26,12 +27,13 @@ class Posteriors:
         self.words = int(self._addresses.max(initial=0)) + 1  # how much of the arena is read
 
     def read(self, words: NDArray) -> NDArray:
-        """From the start of the arena, (..., words), to probabilities, (..., states). NaN if Pr(e) is 0."""
+        """From the arena's start, (..., words), to probabilities, (..., states). NaN if Pr(e) is 0."""
         found = words.take(self._addresses, axis=-1) * self._possible
         if not self.variables:
             return found.astype(np.float64)
         shifts = (found >> layout.FRACTION_BITS) - (words[..., :1] >> layout.FRACTION_BITS)
-        values = np.ldexp(((found & layout.FRACTION | layout.HIDDEN) * (found > 0)).astype(np.float64), shifts)
+        mantissas = (found & layout.FRACTION | layout.HIDDEN) * (found > 0)
+        values = np.ldexp(mantissas.astype(np.float64), shifts)
         totals = np.add.reduceat(values, self.starts, axis=-1)
         totals[totals == 0] = np.nan
         return np.maximum(values / totals.repeat(self._counts, axis=-1), (found > 0) * 3e-308)

@@ -4,6 +4,7 @@ import struct
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from microbayes.errors import OptionError
 from microbayes.image.code import assemble
@@ -13,7 +14,7 @@ from microbayes.network import Network
 from microbayes.options import Options
 from microbayes.plan.part import Placed
 from microbayes.program.join import join
-from microbayes.program.steps import Area, Cache, instantiations
+from microbayes.program.steps import Area, Cache, count_reads, instantiations
 from microbayes.question import Question
 from microbayes.reduce import Reduced
 from ubayes import layout
@@ -50,29 +51,23 @@ class Encoder:
         self._rank = [0] * len(sizes)
         for rank, variable in enumerate(self.reduced.order):
             self._rank[variable] = rank
-        self._encoded: dict[bool, Tables] = {}
         self._directory = self._describe_variables()
 
-    def encoded_tables(self, smallest: bool) -> Tables:
-        if smallest not in self._encoded:
-            found = [
-                encode_tables(self.tables, self._rank, smallest),
-                *([self.encoded_tables(False)] if smallest else []),
-            ]
-            self._encoded[smallest] = min(
-                reversed(found), key=lambda tables: len(tables.pool) + len(tables.data)
-            )
-        return self._encoded[smallest]
+    @cached_property
+    def _smallest_tables(self) -> Tables:
+        found = [encode_tables(self.tables, self._rank, reads) for reads in ({}, None)]
+        return min(found, key=lambda tables: len(tables.pool) + len(tables.data))
 
     def encode(self, placed: Mapping[str, Placed], smallest: bool) -> bytes:
+        """The `smallest` image, or else one that spends bytes on speed."""
         parts = {name: part for name, (part, _) in placed.items()}
         only = Cache(frozenset(), 1, Area.RESULTS)  # stays 0: the choice of a variable with one state
-        joined = join(
-            [(part.program, layouts) for part, layouts in placed.values()],
-            [parts["sum"].total, *([only] if len(parts) > 1 else [])],
-            list(self.likelihoods.values()),
-        )
-        at, tables = joined.offsets, self.encoded_tables(smallest)
+        programs = [(part.program, layouts) for part, layouts in placed.values()]
+        first = [parts["sum"].total, *([only] if len(parts) > 1 else [])]
+        joined = join(programs, first, list(self.likelihoods.values()))
+        at, tables = joined.offsets, self._smallest_tables
+        if not smallest:
+            tables = encode_tables(self.tables, self._rank, count_reads(joined.program, self.reduced.sizes))
         code = assemble(joined.program, at, tables.address, self._numbers, self._rank)
         sections = {
             layout.PROGRAM: code.data,

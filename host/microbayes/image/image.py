@@ -41,7 +41,8 @@ class Image:
         return self.data
 
     def __repr__(self) -> str:
-        return f"<Image: work={self.work}, cells={self.cells}, ram_bytes={self.ram_bytes}, image_bytes={len(self.data)}>"
+        shown = ("work", "cells", "ram_bytes", "image_bytes")
+        return f"<Image: {', '.join(f'{name}={getattr(self, name)}' for name in shown)}>"
 
     @property
     def work(self) -> int:

@@ -28,15 +28,15 @@ class Facts:
         return _FACTS.pack(work, self.cells, self.stack, PLACES.index(self.place), arch)  # never rounded down
 
 
-def adler_intact(image: bytes, end: int) -> int:
-    """What `ubayes.kernel.intact` computes, at the speed of zlib."""
-    return zlib.adler32(memoryview(image)[:end]) == int.from_bytes(image[end:], "little")
+def _damaged(image: bytes, end: int) -> int:
+    """The check of `ubayes.kernel.damaged`, at the speed of zlib."""
+    return zlib.adler32(memoryview(image)[:end]) != int.from_bytes(image[end:], "little")
 
 
 class Summary:
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.found = sections(data, adler_intact)
+        self.found = sections(data, _damaged)
         self.sections: dict[int, memoryview] = {}
         at = layout.HEADER_BYTES
         while at < len(data) - layout.CHECKSUM_BYTES:

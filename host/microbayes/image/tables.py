@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +14,9 @@ from ubayes.layout import BIAS, FRACTION_BITS, HIDDEN, ONE
 _MAX_ROW = 255
 _PACKED_HEAD = 3
 # Reading a packed table doubles the time of a multiply-add. Unless bytes are short, a table is packed only
-# if it saves this many bytes and this share, and only if the tables are larger than this in all.
+# if it saves this many bytes and this share, and only if the tables are larger than this in all...
 _WORTH_BYTES, _WORTH_SHARE, _WORTH_TOTAL = 128, 0.3, 16384
+_HOT = 64  # ...and only if a run reads each of its entries fewer times than this
 
 Stored = tuple[Table, int | None]  # a table and its own variable
 
@@ -89,8 +90,14 @@ class _Rows:
         return directory + bytes([entry << 2 | width, self.width - 1, scale]) + records, len(directory)
 
 
-def encode_tables(tables: Iterable[Stored], rank: Sequence[int], smallest: bool) -> Tables:
-    """A table's own variable changes fastest, and then the others from the highest `rank` down."""
+def encode_tables(
+    tables: Iterable[Stored], rank: Sequence[int], reads: Mapping[Stored, int] | None
+) -> Tables:
+    """A table's own variable changes fastest, and then the others from the highest `rank` down.
+
+    Given how often a run `reads` each table, bytes are spent on speed. Otherwise the tables are smallest.
+    """
+    smallest = reads is None
     users: dict[bytes, list[Stored]] = {}
     cuts: dict[bytes, list[_Rows]] = {}
     for table, own in tables:
@@ -103,8 +110,10 @@ def encode_tables(tables: Iterable[Stored], rank: Sequence[int], smallest: bool)
             cuts[key] = [_Rows.cut(np.frombuffer(key, "<u4"), width) for width in widths if worth]
         users.setdefault(key, []).append((table, own))
 
-    if not smallest and sum(map(len, users)) <= _WORTH_TOTAL:
-        cuts = {key: [] for key in users}
+    few = sum(map(len, users)) <= _WORTH_TOTAL
+    for key, stored in users.items():
+        if reads is not None and (few or sum(reads.get(each, 0) for each in stored) >= _HOT * len(key) // 4):
+            cuts[key] = []
     distinct = {key: np.unique(np.frombuffer(key, "<u4")).tolist() for key in users}
     sharers = Counter(word for key in users if cuts[key] for word in distinct[key])
     pool: dict[int, int] = {}

@@ -7,7 +7,7 @@ Its value times its outside is the marginal of that context.
 from collections import defaultdict
 
 from microbayes.plan.checkpoints import Allowance, Checkpoints, visits, with_ancestors
-from microbayes.plan.part import Part, looped, new_cache, product
+from microbayes.plan.part import Part, new_cache, product
 from microbayes.plan.tasks import Tasks
 from microbayes.program.steps import (
     Area,
@@ -20,6 +20,7 @@ from microbayes.program.steps import (
     Zero,
     count_work,
     instantiations,
+    looped,
 )
 
 _PRODUCT_OVERHEAD = 4  # starting a product costs about as much as this many multiply-adds

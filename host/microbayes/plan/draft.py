@@ -15,9 +15,9 @@ from microbayes.plan.anneal.run import anneal
 from microbayes.plan.tasks import Plan
 from microbayes.reduce.problem import Problem
 
-# What storing a sum, and starting a product, add to the objective, in multiply-adds. On the interpreter
-# they cost about twice this; the lower weights keep `work` itself near its least.
-PER_OUTPUT, PER_PRODUCT = 0.2, 5.0
+# What storing a sum, and starting a product, add to the objective, in multiply-adds. Under viper they cost
+# about 0.7 and 11; slightly lower weights give much the same time, and less `work`.
+PER_OUTPUT, PER_PRODUCT = 0.3, 8.0
 
 
 class Schedule(NamedTuple):

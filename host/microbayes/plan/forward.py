@@ -1,6 +1,6 @@
 """Programs that only go up the dtree: Pr(e), or the marginal that the root keeps."""
 
-from microbayes.plan.part import Part, looped, new_cache, total_of
+from microbayes.plan.part import Part, new_cache, total_of
 from microbayes.plan.tasks import Tasks
 from microbayes.program.steps import (
     Area,
@@ -14,6 +14,7 @@ from microbayes.program.steps import (
     Routine,
     Step,
     count_work,
+    looped,
 )
 
 

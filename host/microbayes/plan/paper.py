@@ -17,7 +17,6 @@ from microbayes.plan.part import (
     choose,
     choose_at_leaves,
     leaf_operand,
-    looped,
     new_cache,
     new_scores,
     product,
@@ -36,6 +35,7 @@ from microbayes.program.steps import (
     Step,
     Zero,
     count_work,
+    looped,
 )
 from microbayes.reduce.problem import Problem
 

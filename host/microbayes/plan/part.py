@@ -12,13 +12,13 @@ from microbayes.program.steps import (
     Cache,
     Choose,
     Lookup,
-    Loop,
     Operand,
     Product,
     Program,
     Step,
     Zero,
     instantiations,
+    looped,
 )
 from microbayes.reduce.problem import Leaf, Problem
 
@@ -79,12 +79,6 @@ def product(
     step.accumulate |= bool(peeled)
     step.skip_on_zero = looping and whole and not peeled and out.area is not Area.RESULTS
     return [*([Zero(out)] if whole and peeled else []), *looped(peeled, [step])]
-
-
-def looped(variables: Sequence[int], body: list[Step]) -> list[Step]:
-    for variable in reversed(variables):
-        body = [Loop(variable, body)]
-    return body
 
 
 def total_of(root: Cache, sizes: Sequence[int]) -> tuple[list[Step], Cache]:

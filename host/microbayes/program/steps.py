@@ -2,6 +2,7 @@
 
 import enum
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -138,6 +139,12 @@ class Program:
             yield from walk(body)
 
 
+def looped(variables: Sequence[int], body: list[Step]) -> list[Step]:
+    for variable in reversed(variables):
+        body = [Loop(variable, body)]
+    return body
+
+
 def walk(body: Iterable[Step]) -> Iterator[Step]:
     for step in body:
         yield step
@@ -182,3 +189,18 @@ def count_work(body: Iterable[Step], sizes: Sequence[int], held: set[int]) -> in
             case Choose():
                 held.add(step.variable)
     return work
+
+
+def count_reads(program: Program, sizes: Sequence[int]) -> Counter[tuple[Table, int | None]]:
+    """How often each table is read in a run, routines aside."""
+    reads: Counter[tuple[Table, int | None]] = Counter()
+    stack = [(program.body, frozenset[int]())]
+    while stack:
+        body, fixed = stack.pop()
+        for step in body:
+            if isinstance(step, Loop | Keep):
+                stack.append((step.body, fixed | {step.variable} if isinstance(step, Loop) else fixed))
+            for operand in (step.left, step.right) if isinstance(step, Product) else ():
+                if isinstance(operand, Lookup) and operand.table and isinstance(step, Product):
+                    reads[operand.table, operand.own] += instantiations(step.shared | fixed, sizes)
+    return reads

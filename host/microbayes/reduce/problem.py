@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def pose(
     leaves = [Leaf(frozenset([v] if sizes[v] > 1 else []), soft=v) for v in sorted(soft)]
     if len(together) > 1 and not kept:
         leaves.append(Leaf(together))
-    occurs = Counter(variable for scope in (*(t.scope for t in tables), *(f.variables for f in leaves), kept) for variable in scope)  # fmt: skip
+    occurs = Counter(chain(kept, *(table.scope for table in tables), *(leaf.variables for leaf in leaves)))
 
     plain: list[Table] = []
     for table in tables:
@@ -73,7 +74,7 @@ def pose(
     leaves += [Leaf(frozenset(table.scope), table) for table in _absorb(plain, made)]
 
     # Only a cutset sums a variable out, and that takes two leaves. A maximum must wait for the sums.
-    occurs = Counter(variable for scope in (*(leaf.variables for leaf in leaves), kept) for variable in scope)
+    occurs = Counter(chain(kept, *(leaf.variables for leaf in leaves)))
     waiting = maximised.difference(*(leaf.variables for leaf in leaves if leaf.variables <= maximised))
     leaves += [Leaf(frozenset([v])) for v in sorted(occurs) if occurs[v] == 1 or v in waiting]
     leaves += [Leaf(frozenset()) for _ in range(2 - len(leaves))]
