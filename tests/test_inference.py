@@ -3,12 +3,12 @@
 import math
 import random
 
-import enumeration
-import networks
 import numpy as np
 import pytest
 
+import enumeration
 import microbayes
+import networks
 import ubayes
 
 BUDGETS = [0, 1, 2, 4, 7, 12, 20, 40, None]

@@ -43,13 +43,8 @@ def jit(function: Callable[..., Any], uses: tuple[Any, ...] = (), **options: Any
 
 def helper(function: Callable[..., Any]) -> Any:
     """A function that only compiled code calls. It allocates nothing, so its arrays go uncounted."""
-    return numba.njit(
-        function,
-        error_model="numpy",
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-        _nrt=False,
-    )
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(function, error_model="numpy", **options)
 
 
 def pointer(array: Any) -> Any:
@@ -57,8 +52,7 @@ def pointer(array: Any) -> Any:
     return array
 
 
-@intrinsic
-def address(typing: Any, array: Any, kind: Any) -> Any:
+def _address(typing: Any, array: Any, kind: Any) -> Any:
     """A pointer to an array's data, read as numbers of the same type as `kind`."""
 
     def cast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -66,6 +60,9 @@ def address(typing: Any, array: Any, kind: Any) -> Any:
         return builder.bitcast(data, context.get_value_type(signature.return_type))
 
     return numba.types.CPointer(kind)(array, kind), cast
+
+
+address: Any = intrinsic(_address)
 
 
 @overload(pointer, strict=False)

@@ -102,9 +102,9 @@ class _Writer:
                 case Zero(cache):
                     self.put(layout.ZERO, (cache.words - 1, 0, at[cache]))
                 case Call(routine):
-                    cache, distance = routine.cache, end - self.starts[routine]
+                    held, distance = routine.cache, end - self.starts[routine]
                     place, entries, context = (
-                        (at[cache], cache.entries, routine.context) if cache else (0, 0, ())
+                        (at[held], held.entries, routine.context) if held else (0, 0, ())
                     )
                     operands = (distance, place, at[routine.result], routine.first, entries)
                     self.put(layout.CALL, operands, [(variable, layout.RIGHT) for variable in context])

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +10,12 @@ from functools import cached_property
 from microbayes.errors import OptionError
 from microbayes.image.code import assemble
 from microbayes.image.summary import FACTS, Facts
-from microbayes.image.tables import Tables, encode_tables
+from microbayes.image.tables import Stored, Tables, encode_tables
 from microbayes.network import Network
 from microbayes.options import Options
 from microbayes.plan.part import Placed
 from microbayes.program.join import join
-from microbayes.program.steps import Area, Cache, count_reads, instantiations
+from microbayes.program.steps import Area, Cache, Lookup, Program, instantiations, products
 from microbayes.question import Question
 from microbayes.reduce import Reduced
 from ubayes import layout
@@ -55,8 +56,16 @@ class Encoder:
 
     @cached_property
     def _smallest_tables(self) -> Tables:
-        found = [encode_tables(self.tables, self._rank, reads) for reads in ({}, None)]
+        found = encode_tables(self.tables, self._rank, {}), encode_tables(self.tables, self._rank, None)
         return min(found, key=lambda tables: len(tables.pool) + len(tables.data))
+
+    def _reads(self, program: Program) -> Counter[Stored]:
+        reads = Counter[Stored]()
+        for step, loops in products(program.body):
+            for operand in (step.left, step.right):
+                if isinstance(operand, Lookup) and operand.table:
+                    reads[operand.table, operand.own] += instantiations(loops, self.reduced.sizes)
+        return reads
 
     def encode(self, placed: Mapping[str, Placed], smallest: bool) -> bytes:
         """The `smallest` image, or else one that spends bytes on speed."""
@@ -67,7 +76,7 @@ class Encoder:
         joined = join(programs, first, list(self.likelihoods.values()))
         at, tables = joined.offsets, self._smallest_tables
         if not smallest:
-            tables = encode_tables(self.tables, self._rank, count_reads(joined.program, self.reduced.sizes))
+            tables = encode_tables(self.tables, self._rank, self._reads(joined.program))
         code = assemble(joined.program, at, tables.address, self._numbers, self._rank)
         sections = {
             layout.PROGRAM: code.data,

@@ -1,5 +1,7 @@
 """Programs that only go up the dtree: Pr(e), or the marginal that the root keeps."""
 
+from collections import Counter
+
 from microbayes.plan.part import Part, new_cache, total_of
 from microbayes.plan.tasks import Tasks
 from microbayes.program.steps import (
@@ -14,6 +16,8 @@ from microbayes.program.steps import (
     Routine,
     Step,
     count_work,
+    instantiations,
+    products,
     looped,
 )
 
@@ -68,8 +72,16 @@ def pass_for_each_state(tasks: Tasks) -> Part:
     routine = Routine(result, tasks.evaluate(tasks.needs(root), False) + tasks.fill(root, 0, result, False))
     body: list[Step] = []
     marginals, work = {}, 0
+    whole, holding = (
+        0,
+        Counter[int](),
+    )  # the work of one pass, and of the products that loop over each variable
+    for _, loops in products(routine.body):
+        whole += (each := instantiations(loops, sizes))
+        holding.update(dict.fromkeys(loops, each))
     for group in (frozenset[int](), *tasks.problem.groups):
         out = marginals[group] = new_cache(group, sizes, area=Area.RESULTS)
         body += looped(sorted(group), [Call(routine), Product(out, result, Lookup())])
-        work += out.entries * (1 + count_work(routine.body, sizes, set(group)))
+        shortened = max((holding[v] - holding[v] // sizes[v] for v in group), default=0)
+        work += out.entries * (1 + whole - shortened)
     return Part(Program(body, work, [routine]), marginals.pop(frozenset()), marginals)

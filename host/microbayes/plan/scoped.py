@@ -42,9 +42,7 @@ class ScopedPlanner:
 
     def best_tree(self) -> Dtree:
         ladder = self.ladder
-        return (
-            self.tasks(ladder.ample[0]).tree if ladder.ample else min(ladder.greedy_trees, key=Dtree.widths)
-        )
+        return self.tasks(ladder.ample[0]).tree if ladder.ample else min(ladder.first_trees, key=Dtree.widths)
 
     def best(self, cells: float, polish: bool) -> Placed | None:
         """The least work within `cells`. Without `polish`, only the ladder's own rungs are tried."""

@@ -15,7 +15,7 @@ import numpy as np
 from microbayes.dtree.orders import MoralGraph
 from microbayes.dtree.tree import Dtree
 from microbayes.plan.draft import Draft, Schedule, Shape
-from microbayes.plan.starts import dissected, greedy_tree, rerooted
+from microbayes.plan.starts import dissected, greedy_tree, rerooted, swept_tree
 from microbayes.reduce.problem import Problem
 
 _SHAPING = Schedule(0.6, 0.02, 1.0, floor=0.03)
@@ -82,15 +82,14 @@ class Ladder:
         return _best_first([future.result() for future in futures])
 
     @cached_property
-    def greedy_trees(self) -> list[Dtree]:
+    def first_trees(self) -> list[Dtree]:
         problem = self.problem
         graph = MoralGraph([*problem.scopes, problem.kept], problem.sizes)
         count = 6 if len(problem.leaves) > 2000 else 12
         seeds = range(1000 * self.search.seed, 1000 * self.search.seed + count)
-        return [
-            greedy_tree(graph, problem.scopes, problem.sizes, problem.kept, problem.maximised, s)
-            for s in seeds
-        ]
+        scopes, sizes, last = problem.scopes, problem.sizes, problem.maximised
+        trees = [greedy_tree(graph, scopes, sizes, problem.kept, last, seed) for seed in seeds]
+        return [*trees, swept_tree(scopes, sizes, problem.kept, last)]
 
     @cached_property
     def ample(self) -> list[Draft]:
@@ -98,7 +97,7 @@ class Ladder:
         self.search.report("shaping the dtree")
         shape = self.shape
         drafts = _best_first(
-            [shape.measure(shape.draft(tree, k))[0] for k, tree in enumerate(self.greedy_trees)]
+            [shape.measure(shape.draft(tree, k))[0] for k, tree in enumerate(self.first_trees)]
         )
         if not drafts:
             return []

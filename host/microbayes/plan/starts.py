@@ -1,4 +1,4 @@
-"""Changes to a dtree that are too large for the annealer's local moves."""
+"""Dtrees to start from, and changes to one that are too large for the annealer's local moves."""
 
 import math
 from collections.abc import Sequence
@@ -19,6 +19,12 @@ def greedy_tree(
 ) -> Dtree:
     """EL2DT on one of the three greedy orders, the first time plain and then with noise."""
     order = graph.order(Heuristic(seed % 3), seed, 0.0 if seed % 1000 < 3 else 0.5, last | kept)
+    return el2dt(scopes, order, sizes, kept)
+
+
+def swept_tree(scopes: Sequence[Variables], sizes: Sequence[int], kept: Variables, last: Variables) -> Dtree:
+    """Eliminate in the file's order. Greedy orders do badly on lattices, which are written row by row."""
+    order = sorted(Variables().union(*scopes), key=lambda variable: (variable in last, variable))
     return el2dt(scopes, order, sizes, kept)
 
 
@@ -106,7 +112,8 @@ def dissected(
                 inside.add(node)
         conditioned.update(dict.fromkeys(sorted(tree.context[cut])))
         sides = [[m for k, m in enumerate(members) if (k in inside) == side] for side in (True, False)]
-        return join(*(build(side, fixed | tree.context[cut]) for side in sides), fixed)  # type: ignore[call-arg]
+        left, right = (build(side, fixed | tree.context[cut]) for side in sides)
+        return join(left, right, fixed)
 
     build(list(range(len(scopes))), kept)
     return Dtree(scopes, joins, kept), fixed_at, list(conditioned)

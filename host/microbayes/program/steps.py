@@ -2,7 +2,6 @@
 
 import enum
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -191,16 +190,12 @@ def count_work(body: Iterable[Step], sizes: Sequence[int], held: set[int]) -> in
     return work
 
 
-def count_reads(program: Program, sizes: Sequence[int]) -> Counter[tuple[Table, int | None]]:
-    """How often each table is read in a run, routines aside."""
-    reads: Counter[tuple[Table, int | None]] = Counter()
-    stack = [(program.body, frozenset[int]())]
-    while stack:
-        body, fixed = stack.pop()
-        for step in body:
-            if isinstance(step, Loop | Keep):
-                stack.append((step.body, fixed | {step.variable} if isinstance(step, Loop) else fixed))
-            for operand in (step.left, step.right) if isinstance(step, Product) else ():
-                if isinstance(operand, Lookup) and operand.table and isinstance(step, Product):
-                    reads[operand.table, operand.own] += instantiations(step.shared | fixed, sizes)
-    return reads
+def products(
+    body: Iterable[Step], fixed: frozenset[int] = frozenset()
+) -> Iterator[tuple[Product, frozenset[int]]]:
+    """Each product, with all the variables whose loops it runs in."""
+    for step in body:
+        if isinstance(step, Product):
+            yield step, step.shared | fixed
+        elif isinstance(step, Loop | Keep):
+            yield from products(step.body, fixed | {step.variable} if isinstance(step, Loop) else fixed)

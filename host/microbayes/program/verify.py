@@ -39,12 +39,13 @@ class _Player:
         self.starts: list[int] = []
         self.intact: list[Cache] = []  # by offset; never two that overlap
         self.made = {cache for cache in offsets if _is_permanent(cache)}
+        self.last_called: Routine | None = None
         self.touched: dict[Routine, set[Cache]] = {}
         for cache in self.made:
             self.write(cache)
         for routine in reversed(program.routines):
             self.touched[routine] = set()
-            self.play(routine.body, self.touched[routine])
+            self.play(routine.body, routine)
 
     def read(self, cache: Cache) -> None:
         at = bisect.bisect_left(self.starts, self.offsets[cache])
@@ -54,6 +55,7 @@ class _Player:
             )
 
     def write(self, cache: Cache) -> None:
+        self.last_called = None
         start = self.offsets[cache]
         first, last = (bisect.bisect_left(self.starts, edge) for edge in (start, start + cache.words))
         if first and self.starts[first - 1] + self.intact[first - 1].words > start:
@@ -63,9 +65,9 @@ class _Player:
                 raise Overlap(f"the lasting {other.words} words at {self.offsets[other]} are written over")
         self.starts[first:last], self.intact[first:last] = [start], [cache]
 
-    def play(self, body: Sequence[Step], born: set[Cache] | None = None) -> set[Cache]:
-        """Returns the caches that the steps use and did not make. Those that they make go in `born`."""
-        born = set() if born is None else born
+    def play(self, body: Sequence[Step], within: Routine | None = None) -> set[Cache]:
+        """Returns the caches that the steps use and did not make."""
+        born: set[Cache] = set()
         inherited: set[Cache] = set()
         for step in body:
             reads: list[object] = []
@@ -79,19 +81,22 @@ class _Player:
                         reads, made = [*reads, step.out], None
                 case Choose():
                     reads = [step.scores]
-                case Call():
-                    for cache in self.touched[step.routine]:
-                        self.write(cache)
-                    born |= self.touched[step.routine]
+                case Call(routine):
+                    if routine is not self.last_called:  # or else its caches are all still in place
+                        for cache in self.touched[routine]:
+                            self.write(cache)
+                    self.last_called = routine
+                    if within:
+                        self.touched[within] |= self.touched[routine]
                 case Loop() | Keep():
-                    inner: set[Cache] = set()
-                    reads = list(self.play(step.body, inner))  # the next turn needs them too
-                    born |= inner
+                    reads = list(self.play(step.body, within))  # the next turn needs them too
             if made is not None:
                 self.write(made)
                 self.made.add(made)
                 if not _is_permanent(made):
                     born.add(made)
+                    if within:
+                        self.touched[within].add(made)
             for operand in reads:
                 if isinstance(operand, Cache):
                     self.read(operand)

@@ -41,7 +41,7 @@ def fold(tables: Sequence[Table], sizes: Sequence[int], needed: Collection[int])
     if not holders:
         return list(tables)
     copies = Counter(table.values.tobytes() for table in tables)  # identical tables are stored once
-    weight = {
+    weight: dict[int, float] = {
         index: np.count_nonzero(table.values) / copies[table.values.tobytes()]
         for index, table in left.items()
     }
@@ -69,7 +69,7 @@ def fold(tables: Sequence[Table], sizes: Sequence[int], needed: Collection[int])
         # A table of ones can go, unless it is all that is left of a variable that is still to be summed.
         stays = not is_ones(table.values) or any(holders[v] <= set(group) for v in scope if v in holders)
         if stays:
-            left[group[0]], weight[group[0]] = table, np.count_nonzero(table.values)
+            left[group[0]], weight[group[0]] = table, float(np.count_nonzero(table.values))
         for other in scope:
             if other in holders:
                 holders[other] -= set(group[stays:])
