@@ -9,12 +9,19 @@ from microbayes.cli import shared
 def define(parser: argparse.ArgumentParser) -> None:
     shared.define_network(parser)
     parser.add_argument(
-        "-o", "--output", metavar="FILE", help="default: the network's name with .dtree, here"
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="default: the TOML file's output, or the network's name with .dtree, here",
     )
     group = parser.add_argument_group(
         "the budget (default: ample; with --max-work, the least RAM that meets it)"
     )
-    group.add_argument("--ram", metavar="SIZE", help="all the heap that the model may take, such as 32KiB")
+    group.add_argument(
+        "--ram",
+        metavar="SIZE",
+        help="all the heap that the model may take, such as 32KiB (kB and KB are 1,000 bytes)",
+    )
     group.add_argument("--cells", metavar="N", help="the most cache entries, of 4 bytes each")
     shared.define_question(parser)
     shared.define_json(parser)

@@ -6,9 +6,9 @@ from microbayes.options import ARCHES, PLACES
 
 
 def define(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("image")
-    parser.add_argument("-o", "--output", metavar="FOLDER", required=True)
-    define_arch(parser, "what the image was compiled for, or else bytecode")
+    parser.add_argument("image", help="a file that `compile` wrote")
+    parser.add_argument("-o", "--output", metavar="FOLDER", required=True, help="made if it does not exist")
+    define_arch(parser, "the --arch given to compile, or else bytecode, which is much slower")
     parser.add_argument("--place", choices=PLACES, help="default: what the image was compiled for")
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def define(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("image")
+    parser.add_argument("image", help="a file that `compile` wrote")
     parser.add_argument("--port", help="such as /dev/ttyACM0 or COM3 (default: the only USB serial port)")
     define_arch(parser, "the fastest that the board can take")
     shared.define_json(parser)

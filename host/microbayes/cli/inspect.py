@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def define(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("image")
+    parser.add_argument("image", help="a file that `compile` wrote")
     parser.add_argument(
         "--nodes", action="store_true", help="list each node's cutset, context, scope and cache factor"
     )
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
             if len(members) == len(names) > 8
             else ", ".join(map(str, members))
         )
-        print(f"--{role}: {listed}")
+        print(f"Thresholds: {listed}" if role == "sensors" else f"--{role}: {listed}")
     for node in nodes:
         children = " and ".join("a leaf" if child is None else f"node {child}" for child in node["children"])
         cache = (

@@ -10,7 +10,7 @@ _BAR = 20
 
 
 def define(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("image")
+    parser.add_argument("image", help="a file that `compile` wrote")
     parser.add_argument(
         "evidence",
         nargs="*",
@@ -19,7 +19,12 @@ def define(parser: argparse.ArgumentParser) -> None:
         "for a --soft variable. In an image without names, give indices",
     )
     parser.add_argument("--evidence", dest="evidence_file", metavar="FILE", help="a UAI .evid file")
-    parser.add_argument("--runtime", choices=("auto", "cpython", "numba"), default="auto")
+    parser.add_argument(
+        "--runtime",
+        choices=("auto", "cpython", "numba"),
+        default="auto",
+        help="default: numba, or cpython for a small image",
+    )
     shared.define_json(parser)
 
 

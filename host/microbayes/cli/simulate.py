@@ -18,7 +18,7 @@ _OPTIONS = ("keep", "ignore", "samples", "seed", "network", "runtime", "micropyt
 
 
 def define(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("image")
+    parser.add_argument("image", help="a file that `compile` wrote")
     group = parser.add_argument_group("the cases")
     group.add_argument(
         "--cases",
