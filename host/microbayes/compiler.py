@@ -77,7 +77,7 @@ class Compiler:
         if ample is None or sum(part.program.work for part, _ in ample.values()) > self.max_work:
             raise refusal.structure(self, ample, self._scoped)
         if ram == cells == math.inf and options.max_work not in (None, math.inf):
-            image = self._least_ram()
+            image = self._least_for_work()
         else:
             image = self.within(ram, cells)
         if image is None or image.work > self.max_work:
@@ -90,15 +90,24 @@ class Compiler:
         return image
 
     def within(self, ram: float, cells: float) -> Image | None:
+        """The fastest image found. On a very small network that can be the paper's, whatever the method."""
         image = self.fitter.within(ram, cells)
-        if self.fitter is self.paper or image is None:
+        if self.fitter is self.paper:
             return image
-        room = min(cells, image.cells + (ram - image.ram_bytes) // 4 if ram < math.inf else math.inf)
-        if all(planner.may_beat(image.work, min(cells, ram / 4)) for planner in self._paper.values()):
+        to_beat = min(image.work if image else math.inf, self.max_work + 1)
+        if all(planner.may_beat(to_beat, min(cells, ram / 4)) for planner in self._paper.values()):
             other = self.paper.within(ram, cells)
-            if other and other.work < image.work:
+            if other and other.work < to_beat:
                 return other
-        return (room < math.inf and self._remembering(image, ram, room)) or image
+        if image is None or ram == cells == math.inf:
+            return image
+        room = cells if ram == math.inf else min(cells, image.cells + (ram - image.ram_bytes) // 4)
+        return self._remembering(image, ram, room) or image
+
+    def least_ram(self, cells: float) -> Image | None:
+        """The smallest budget that works. Only a network of a few tables is smaller by the paper's method."""
+        found = filter(None, (fitter.least_ram(cells) for fitter in (self.fitter, self.paper)))
+        return min(found, key=lambda image: image.ram_bytes, default=None)
 
     def _remembering(self, image: Image, ram: float, cells: float) -> Image | None:
         """Spend what is left of the budget on caches that outlast a run."""
@@ -113,9 +122,9 @@ class Compiler:
             cells = other.cells - (other.ram_bytes - ram + 3) // 4
         return None
 
-    def _least_ram(self) -> Image | None:
+    def _least_for_work(self) -> Image | None:
         """Between the least stop that meets the bound on work and the next one down, halve the gap."""
-        best = self.fitter.least_ram(math.inf)
+        best = self.least_ram(math.inf)
         if best is None:
             return None
         low, high = best.cells // 2, best.cells

@@ -32,7 +32,7 @@ def memory(compiler: "Compiler", found: Image | None) -> BudgetError:
         cause += f", over --max-work {figure(compiler.max_work)}"
     lines = [cause + ". The cause is memory, not the network's structure."]
     least = (
-        fitter.least_ram(math.inf if options.cells is None else options.cells)
+        compiler.least_ram(math.inf if options.cells is None else options.cells)
         if options.ram is not None
         else None
     )

@@ -45,6 +45,7 @@ class Shape:
     def __init__(self, problem: Problem, redone: Sequence[float] | float = 0.0) -> None:
         """`redone` is how often each leaf changes between two whole runs."""
         self._redone = redone
+        self._per_level = 1 / 3 if problem.groups else 0.0  # each node has one product up, and two down
         self.scopes, self.kept, self.sizes = problem.scopes, problem.kept, problem.sizes
         occurs = Counter(variable for scope in (*self.scopes, self.kept) for variable in scope)
         self._variables = np.zeros((5, len(self.sizes)))  # as in `Work`, from sizes to places
@@ -88,6 +89,7 @@ class Shape:
             PER_OUTPUT,
             PER_PRODUCT,
         )
+        state[core.PER_LEVEL] = self._per_level
         state[core.RANDOM] = np.random.default_rng(seed).integers(1 << 48)
         joins, priority = draft.joins.copy(), draft.priority.copy()
         variables, scratch = self._variables.copy(), np.zeros(10 * len(rows) + 3 * core.WIDTH, np.int64)

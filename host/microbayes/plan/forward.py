@@ -17,8 +17,8 @@ from microbayes.program.steps import (
     Step,
     count_work,
     instantiations,
-    products,
     looped,
+    products,
 )
 
 

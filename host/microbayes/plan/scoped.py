@@ -19,6 +19,7 @@ from microbayes.program.steps import Area, Cache
 from microbayes.reduce.problem import Problem
 
 _MAX_RECOMPUTING = 24  # how often each node may be written out, on average
+_ALTERNATIVES, _SMALL = 3, 300  # plans tried from each rung, where there are so few tables that it is cheap
 _SHARES = (0.7, 1.0, 0.4)
 
 
@@ -69,7 +70,7 @@ class ScopedPlanner:
     def _rungs(self, cells: int) -> Iterator[Draft]:
         cells = rung_below(cells)
         while drafts := self.ladder.rung(cells):
-            yield drafts[0]
+            yield from drafts[: _ALTERNATIVES if len(self.problem.leaves) < _SMALL else 1]
             if drafts[0].cells == 0:
                 return
             cells = rung_below(int(drafts[0].cells) - 1)
@@ -80,17 +81,17 @@ class ScopedPlanner:
         best = self._both_ways(ample, cells, None) if cells >= ample.cells else None
         if cells == math.inf:
             return best
-        enough = 1.1 * self._both_ways_ample
+        enough = 1.03 * self._both_ways_ample
         chosen = None
         for draft in self._rungs(int(min(cells, ample.cells) * 0.75)):
             floor = self._both_ways_ample * draft.cost / ample.cost
-            if best and best[0].program.work <= max(enough, floor):
+            if best and best[0].program.work <= max(enough, 0.8 * floor):
                 break
             if (found := self._both_ways(draft, cells, best)) is not best:
                 best, chosen = found, draft
             if floor > self.ladder.search.max_work:
                 break
-        if polish and chosen and best and best[0].program.work > 1.3 * enough:
+        if polish and chosen and best and best[0].program.work > 1.1 * enough:
             if draft_between := self.ladder.exactly(int(chosen.cells * 1.4)):
                 best = self._both_ways(draft_between, cells, best)
         one_each = len(self.problem.groups) * ample.cost

@@ -15,7 +15,7 @@ import numpy as np
 from microbayes.dtree.orders import MoralGraph
 from microbayes.dtree.tree import Dtree
 from microbayes.plan.draft import Draft, Schedule, Shape
-from microbayes.plan.starts import dissected, greedy_tree, rerooted, swept_tree
+from microbayes.plan.starts import dissected, greedy_tree, rerooted
 from microbayes.reduce.problem import Problem
 
 _SHAPING = Schedule(0.6, 0.02, 1.0, floor=0.03)
@@ -88,8 +88,7 @@ class Ladder:
         count = 6 if len(problem.leaves) > 2000 else 12
         seeds = range(1000 * self.search.seed, 1000 * self.search.seed + count)
         scopes, sizes, last = problem.scopes, problem.sizes, problem.maximised
-        trees = [greedy_tree(graph, scopes, sizes, problem.kept, last, seed) for seed in seeds]
-        return [*trees, swept_tree(scopes, sizes, problem.kept, last)]
+        return [greedy_tree(graph, scopes, sizes, problem.kept, last, seed) for seed in seeds]
 
     @cached_property
     def ample(self) -> list[Draft]:

@@ -22,12 +22,6 @@ def greedy_tree(
     return el2dt(scopes, order, sizes, kept)
 
 
-def swept_tree(scopes: Sequence[Variables], sizes: Sequence[int], kept: Variables, last: Variables) -> Dtree:
-    """Eliminate in the file's order. Greedy orders do badly on lattices, which are written row by row."""
-    order = sorted(Variables().union(*scopes), key=lambda variable: (variable in last, variable))
-    return el2dt(scopes, order, sizes, kept)
-
-
 def rerooted(tree: Dtree, sizes: Sequence[int], budget: float) -> Dtree:
     """The same edges, and so the same work, under the root at which the fewest caches wait for others.
 

@@ -18,12 +18,14 @@ from microbayes.plan.anneal.rows import (
     COUNT,
     DEPTH,
     LEFT,
+    LEVELS,
     MAXIMISES,
     NEST,
     OVER,
     OVERSHOOT,
     PARENT,
     PEAKS,
+    PER_LEVEL,
     PER_OUTPUT,
     PER_PRODUCT,
     REDONE,
@@ -40,6 +42,7 @@ from microbayes.plan.anneal.rows import (
 )
 from microbayes.program.steps import MAX_TERMS_IN_REGISTER, MAX_TURNS_IN_CELL
 
+_MAX_LEVEL = 52  # a float64 holds no more bits
 _HOPE = 0.01  # a move that is this share of the total over its ceiling halfway seldom comes back under it
 
 
@@ -123,7 +126,10 @@ def _nest(w: Work, node: int) -> bool:
         cells = rows[row + CONTEXT_SIZE] / fixed
         work = turns * rows[row + CLUSTER_SIZE] / fixed  # Theorem 6, extended to scopes
         cost = work + turns * loops * (state[PER_PRODUCT] + state[PER_OUTPUT] * cells / looped)
-        cost *= 1.0 + rows[row + REDONE]
+        levels, again = int(rows[row + LEVELS]), 0
+        for d in range(scope + 1):
+            again += levels >> d & 1
+        cost *= 1.0 + rows[row + REDONE] + state[PER_LEVEL] * max(again - 1, 0)
         cutset, added = (rows[row + CLUSTER_SIZE] / rows[row + CONTEXT_SIZE], loops / looped)
         if cells < 1.5 or rows[row + PARENT] < 0:
             cells = 0.0
@@ -141,6 +147,9 @@ def _nest(w: Work, node: int) -> bool:
                     if rows[at + 2]:
                         reach = max(reach, int(w.places[int(rows[at])]))
                 changed = put(w, child + SCOPE, reach)
+                if state[PER_LEVEL]:
+                    own_level = 1 << min(reach, _MAX_LEVEL)
+                    changed |= put(w, child + LEVELS, levels & own_level - 1 | own_level)
                 for d in range(reach):
                     changed |= put(w, child + NEST + d, w.own[d])
                 if changed:

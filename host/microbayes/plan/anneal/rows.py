@@ -12,14 +12,17 @@ WIDTH = 62  # the most variables in a context or a loop nest; wants are a bit ma
 LEFT, RIGHT, PARENT, COUNT, SCOPE, DEPTH, CONTEXT_SIZE, CLUSTER_SIZE, COST, CELLS, OVER, WORK = range(12)
 MAXIMISES = 12  # whether a maximum is taken at the node or under it
 REDONE = 13  # how often new evidence under the node makes it run again, for each whole run
-CONTEXT = 14  # for each variable: itself, how often it occurs below, and whether it is wanted
+LEVELS = 14  # a bit for each depth at which a pass back down has to compute the node again
+CONTEXT = 15  # for each variable: itself, how often it occurs below, and whether it is wanted
 NEST = CONTEXT + 3 * WIDTH
 PEAKS = NEST + WIDTH  # for each depth: the peak, and the cells left live
 ROW = PEAKS + 2 * (WIDTH + 1)
 
 # The scalars of a search.
 TOTAL, OVERSHOOT, LOGGED, TOUCHED, STAMP, BUDGET, RANDOM, PER_OUTPUT, PER_PRODUCT = range(9)
-MOVED, OLD_PRIORITY, SPENT, STATE_SIZE = range(9, 13)  # the variable whose priority the move has changed
+PER_LEVEL, SPENT = range(9, 11)
+MOVED, OLD_PRIORITY = range(11, 13)  # the variable whose priority the move has changed
+STATE_SIZE = 13
 
 JOURNAL = 1 << 16
 
