@@ -108,7 +108,7 @@ def test_what_cannot_be_done_is_refused(capsys, grid_file, arguments, message):
 def test_without_matplotlib_only_drawing_is_refused(capsys, monkeypatch, tmp_path, grid_file):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert main(["tradeoff", grid_file, "--plot", str(tmp_path / "curve.png")]) == 1
-    assert "microbayes[plot]" in capsys.readouterr().err
+    assert "pip install matplotlib" in capsys.readouterr().err
     assert main(["tradeoff", grid_file, "--effort", "low", "--evidence-only"]) == 0
 
 

@@ -9,6 +9,7 @@ import math
 import random
 import statistics
 from pathlib import Path
+from typing import Any
 
 import callgrind
 import microbayes
@@ -21,7 +22,7 @@ from microbayes.program.steps import instantiations
 from networks import sampled_leaves
 
 NETWORKS = ("alarm", "hailfinder", "hepar2", "pigs")
-_CHANGES = 30
+_CHANGES = 20
 
 
 def textbook(network: Network, evidence: dict[int, int], expected: float) -> int:
@@ -79,8 +80,10 @@ def one_change(networks: dict[str, Network], seed: int) -> None:
     for name, network in networks.items():
         draw, evidence = random.Random(seed), sampled_leaves(network, seed)
         sensors = draw.sample(sorted(evidence), min(_CHANGES, len(evidence)))
-        hidden = draw.choice([v for v in range(len(network.variables)) if v not in evidence])
-        for label, question in (("Pr(e)", {"evidence_only": True}), ("one posterior", {"query": [hidden]})):
+        hidden = draw.sample([v for v in range(len(network.variables)) if v not in evidence], 3)
+        questions: dict[str, Any] = {"Pr(e)": {"evidence_only": True}}
+        questions |= {network.variables[v].name: {"query": [v]} for v in hidden}
+        for label, question in questions.items():
             full = callgrind.instructions(microbayes.compile(network, **question), evidence)
             image = microbayes.compile(network, ram="1MiB", **question)
             # Each sensor drops out and comes back: the evidence changes, and stays possible.
@@ -123,11 +126,13 @@ def main() -> None:
     parser.add_argument(
         "--images", type=Path, metavar="FOLDER", help="count these instead: see bench_planner.py --save"
     )
-    args = parser.parse_args()
+    parser.add_argument("--changes-only", action="store_true", help="only the runs with one sensor changed")
+    args = parser.parse_intermixed_args()
     if args.images:
         return budgets(args.images, 4_000_000)
     networks = {name: microbayes.read(args.folder / "networks" / f"{name}.bif.gz") for name in args.names}
-    ample(networks, args.seed)
+    if not args.changes_only:
+        ample(networks, args.seed)
     one_change(networks, args.seed)
     loading(networks[args.names[0]])
 

@@ -14,6 +14,7 @@ from microbayes.fit import Fitter
 from microbayes.formats import as_network
 from microbayes.image.encode import Encoder
 from microbayes.image.image import Image
+from microbayes.image.instructions import Listing
 from microbayes.network import Network
 from microbayes.options import DEFAULT_MAX_WORK, EFFORTS, Options, parse_options
 from microbayes.plan.paper import PaperPlanner
@@ -21,10 +22,11 @@ from microbayes.plan.scoped import ScopedPlanner
 from microbayes.plan.search import Search
 from microbayes.question import ask
 from microbayes.reduce import reduce
+from ubayes.layout import KEEP
 
 Progress = Callable[[str], None]
 
-_REMEMBERING_COST = 1.04  # a whole run may be this much slower, if that makes the runs after it quick
+_REMEMBERING_COST = 1.05  # a whole run may be this much slower, if that makes the runs after it quick
 
 
 def compile(
@@ -142,4 +144,6 @@ class Compiler:
         plain = 4 * sum(table.values.size for table, _ in self.encoder.tables)
         if (stored := image.summary.table_bytes) < plain:
             lines.append(f"tables shared and packed: {plain:,} -> {stored:,} bytes")
+        if any(each.op == KEEP for each in Listing(image.summary).bodies[0]):
+            lines.append("caches kept between runs: a run redoes only what changed evidence touches")
         return lines

@@ -89,6 +89,7 @@ def tradeoff(
         compiler.image()  # refuses a network that no budget helps
         # The search spends a budget's last bytes too, so it may not end on the image that suggested it.
         budgets = {point.ram_bytes for point in _stops(compiler.fitter)}
+        budgets |= {least.ram_bytes for least in [compiler.least_ram(math.inf)] if least}
         found = {ram: compiler.within(ram, math.inf) for ram in sorted(budgets)}
         points = _improving(
             Point(ram, image) for ram, image in found.items() if image and image.work <= compiler.max_work

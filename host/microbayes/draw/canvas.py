@@ -29,7 +29,7 @@ def check(path: Destination) -> None:
     """Refuse what cannot be drawn. Commands call this before a long search."""
     path = Path(path)
     if importlib.util.find_spec("matplotlib") is None:
-        raise MicrobayesError("drawing needs matplotlib: pip install 'microbayes[plot]'")
+        raise MicrobayesError("drawing needs matplotlib: pip install matplotlib")
     if path.suffix.lower() not in FORMATS:
         raise OptionError(f"{path}: a picture's name must end in one of {', '.join(FORMATS)}")
 

@@ -144,5 +144,5 @@ class HostModel(FullModel):
         if not all(isinstance(name, str) for name in known):
             raise OptionError(f"the image has no names, so give {key!r} by its index")
         if v is None:
-            raise unknown("variable that this image was compiled to query or observe named", key, known)
+            raise unknown("variable in this image named", key, known)
         raise unknown(f"state of {self.names()[v]!r} named", key, known)

@@ -152,7 +152,7 @@ class ScopedPlanner:
         likely = [
             1.0 if leaf.own is not None or leaf.soft is not None else 0.05 for leaf in self.problem.leaves
         ]
-        for runs in (30.0, 3.0, 0.3):
+        for runs in (30.0, 8.0, 3.0, 1.0):
             if runs not in self._reshaped:
                 self._reshaped[runs] = self.ladder.for_changes([runs * each / sum(likely) for each in likely])
             yield self._reshaped[runs]
