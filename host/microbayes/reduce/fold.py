@@ -13,9 +13,14 @@ _STEP_ENTRIES = 6  # a table that goes saves an instruction too, of about this m
 _LEAST = 1e-280  # a smaller product might be rounded to zero on the host
 
 
+def can_multiply(arrays: Sequence[Floats]) -> bool:
+    """Whether float64 holds every product of one entry from each."""
+    return bool(np.prod([values[values > 0].min(initial=1.0) for values in arrays]) >= _LEAST)
+
+
 def multiply(tables: Sequence[Table]) -> Table | None:
     """The product of some tables, or None if float64 might not hold it."""
-    if np.prod([table.values[table.values > 0].min(initial=1.0) for table in tables]) < _LEAST:
+    if not can_multiply([table.values for table in tables]):
         return None
     scope = tuple(dict.fromkeys(variable for table in tables for variable in table.scope))
     product: Floats = np.ones(())

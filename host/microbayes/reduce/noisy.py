@@ -8,17 +8,24 @@ import numpy as np
 
 from microbayes.network import NoisyMax, Table
 from microbayes.program.steps import instantiations
+from microbayes.reduce.fold import can_multiply
 
 
 def factor_noisy_max(node: NoisyMax, sizes: list[int]) -> list[Table]:
     """One CPT for each parent, over the strongest effect so far. The new variables are added to `sizes`."""
     *parents, child = node.scope
     states = sizes[child]
-    if len(parents) < 2 or instantiations(node.scope, sizes) <= states**2 * sum(sizes[p] for p in parents):
+    small = len(parents) < 2 or instantiations(node.scope, sizes) <= states**2 * sum(
+        sizes[p] for p in parents
+    )
+    if not parents or (small and can_multiply([node.leak, *node.links])):
         return [node.table()]
     rank = np.argsort(node.ranking)
     stronger = rank[None, :] < rank[:, None]  # [so far, effect]
     tables: list[Table] = []
+    if not can_multiply([node.leak, node.links[0]]):
+        tables.append(Table((len(sizes),), node.leak))
+        sizes.append(states)
     for parent, link in zip(parents, node.links, strict=True):
         values = link[None, :, :] * stronger[:, None, :]  # [so far, parent, result]
         values[np.arange(states), :, np.arange(states)] = ~stronger @ link.T
