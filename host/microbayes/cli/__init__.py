@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ COMMANDS = ("compile", "query", "inspect", "export", "simulate", "flash", "trade
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be in a script that the terminal lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(
         prog="microbayes",
         description="Exact Bayesian-network inference on a microcontroller, inside a RAM budget.",

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import dataclasses
+import io
 import sys
 from typing import TYPE_CHECKING
 
@@ -73,6 +74,8 @@ def run(args: argparse.Namespace) -> None:
                 with replacing(args.output) as file:
                     file.writelines(piece.encode() for piece in pieces)
             else:
+                if isinstance(sys.stdout, io.TextIOWrapper) and not rows_on_screen:
+                    sys.stdout.reconfigure(encoding="utf-8")  # data for a program: the same as with -o
                 sys.stdout.writelines(pieces)
     if not args.json:
         sys.stdout.flush()
