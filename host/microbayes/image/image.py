@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from microbayes.budget import DEFAULT_ARCH, account
-from microbayes.files import write_atomically
+from microbayes.files import replacing, write_atomically
 from microbayes.image.summary import Summary
 from ubayes import ImageError
 
@@ -76,9 +76,11 @@ class Image:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the image, and beside it the module of index constants if there is one."""
-        write_atomically(path, self.data)
-        if self.constants is not None:
-            write_atomically(constants_path(path), self.constants.encode())
+        with replacing(path) as file:  # the two must match, so a failure of either leaves both as they were
+            file.write(self.data)
+            file.flush()
+            if self.constants is not None:
+                write_atomically(constants_path(path), self.constants.encode())
 
     def model(self, runtime: str = "numba") -> "HostModel":
         """Load the image into ubayes on this computer."""
