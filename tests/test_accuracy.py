@@ -225,3 +225,12 @@ def test_random_markov_networks_of_wild_weights_agree_with_the_reference(seed):
         assert answer(image.model(), network, evidence).possible()
     else:
         assert_agrees(image, network, evidence)
+
+
+def test_flat_likelihoods_use_up_no_range():
+    network = networks.from_parents([[]] * 2200)
+    model = quickly(network, soft=range(2200), evidence_only=True).model()
+    for variable in range(2200):
+        model.weigh(variable, [1, 1])
+    model.run()
+    assert model.log_evidence() == pytest.approx(0, abs=1e-3)

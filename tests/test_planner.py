@@ -156,6 +156,22 @@ def test_too_much_work_names_a_budget_that_would_do(network):
     assert microbayes.compile(network, cells=cells, max_work=bound, effort="low").work <= bound
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_bound_that_a_plain_compile_meets_is_never_refused(seed):
+    network, options = networks.random_network(seed, 5, 5, 3, 0), {"query": [1, 3], "effort": "low"}
+    work = microbayes.compile(network, **options).work
+    assert microbayes.compile(network, max_work=work, **options).work <= work
+
+
+def test_the_parents_of_one_wide_table_share_their_marginals_work():
+    network = networks.two_layer(10, 1, 10)
+    entries = sum(factor.values.size for factor in network.factors)
+    assert (
+        microbayes.compile(network).work
+        <= 3.5 * microbayes.compile(network, evidence_only=True).work + entries
+    )
+
+
 def test_a_bound_on_work_alone_finds_little_ram():
     network = networks.grid(8, 8)
     ample = microbayes.compile(network, evidence_only=True, effort="low")

@@ -8,6 +8,7 @@ that zeros give no help. Work does not depend on the machine; the seconds do.
 import argparse
 import csv
 import itertools
+import math
 import statistics
 import time
 from pathlib import Path
@@ -16,6 +17,19 @@ import microbayes
 import networks
 import tables
 from microbayes.compiler import compiling
+
+
+def every_network(folder: Path, cells: int) -> None:
+    tables.header(f"Network | Ample work | Work in {cells:,} cells | Ratio | All posteriors / Pr(e), ample")
+    for path in sorted(folder.glob("networks/*")):
+        network = networks.without_zeros(microbayes.read(path))
+        with compiling(network, {"evidence_only": True}) as compiler:
+            ample, tight = (compiler.fitter.within(math.inf, limit) for limit in (math.inf, cells))
+        assert ample and tight
+        entries = sum(math.prod(network.sizes[v] for v in factor.scope) for factor in network.factors)
+        both_ways = (microbayes.compile(network).work - entries) / ample.work
+        works = float(ample.work), float(tight.work)
+        tables.row(path.name.split(".")[0], *works, f"{tight.work / ample.work:.2f}", f"{both_ways:.2f}")
 
 
 def main() -> None:
@@ -28,7 +42,10 @@ def main() -> None:
     parser.add_argument("--seed", default=0)
     parser.add_argument("--effort")
     parser.add_argument("--save", type=Path, metavar="FOLDER", help="keep the images here")
-    args = parser.parse_args()
+    parser.add_argument("--every", type=int, metavar="CELLS", help="instead, every network at one budget")
+    args = parser.parse_intermixed_args()
+    if args.every:
+        return every_network(args.folder, args.every)
     with open(args.folder / "reference" / "planner.tsv", newline="") as file:
         rows = [
             row
@@ -45,7 +62,7 @@ def main() -> None:
         with compiling(network, options) as compiler:
             for index, row in enumerate(group):
                 cells = int(row["cells"]) * (4 if args.posteriors else 1)
-                image = compiler.within(float("inf"), cells)
+                image = compiler.within(math.inf, cells)
                 seconds = (
                     f"{time.perf_counter() - began:.0f}" if index == 0 else ""
                 )  # the tightest row comes first

@@ -90,10 +90,14 @@ class FullModel(Model):
             self._store(v, None)
 
     def _store(self, v: int, likelihoods: "Any") -> None:
-        """Write the power of two that brings the likelihoods below 1, and then each of them."""
+        """Write the power of two that brings the likelihoods to at most 1, and then each of them."""
         m = self._m
         at = m[ARENA_AT] + self._entry(LIKELIHOODS, v)
-        shift = 0 if likelihoods is None else _exponent(max(likelihoods))
+        shift = 0
+        if likelihoods is not None:
+            shift = _exponent(max(likelihoods))
+            if _number(max(likelihoods), shift) == ONE - HIDDEN:  # keep 1 as 1, or it would use up the range
+                shift -= 1
         changed = m[at - 1] != shift
         m[at - 1] = shift
         for state in range(self._count(v)):

@@ -76,7 +76,8 @@ class Compiler:
         ram = math.inf if options.ram is None else options.ram
         cells = math.inf if options.cells is None else options.cells
         ample = self.fitter.placed(math.inf, False)
-        if ample is None or sum(part.program.work for part, _ in ample.values()) > self.max_work:
+        too_slow = ample is None or sum(part.program.work for part, _ in ample.values()) > self.max_work
+        if too_slow and not (ample and self._by_paper(math.inf, math.inf, self.max_work + 1)):
             raise refusal.structure(self, ample, self._scoped)
         if ram == cells == math.inf and options.max_work not in (None, math.inf):
             image = self._least_for_work()
@@ -96,15 +97,18 @@ class Compiler:
         image = self.fitter.within(ram, cells)
         if self.fitter is self.paper:
             return image
-        to_beat = min(image.work if image else math.inf, self.max_work + 1)
-        if all(planner.may_beat(to_beat, min(cells, ram / 4)) for planner in self._paper.values()):
-            other = self.paper.within(ram, cells)
-            if other and other.work < to_beat:
-                return other
+        if other := self._by_paper(ram, cells, min(image.work if image else math.inf, self.max_work + 1)):
+            return other
         if image is None or ram == cells == math.inf:
             return image
         room = cells if ram == math.inf else min(cells, image.cells + (ram - image.ram_bytes) // 4)
         return self._remembering(image, ram, room) or image
+
+    def _by_paper(self, ram: float, cells: float, to_beat: float) -> Image | None:
+        if not all(planner.may_beat(to_beat, min(cells, ram / 4)) for planner in self._paper.values()):
+            return None
+        image = self.paper.within(ram, cells)
+        return image if image and image.work < to_beat else None
 
     def least_ram(self, cells: float) -> Image | None:
         """The smallest budget that works. Only a network of a few tables is smaller by the paper's method."""

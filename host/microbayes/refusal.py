@@ -45,6 +45,7 @@ def memory(compiler: "Compiler", found: Image | None) -> BudgetError:
             lines.append("--place romfs or frozen, --query, --observe and --strip-names each need less.")
     else:
         fast = [image for image in fitter.stops() if image.work <= compiler.max_work]
+        fast = fast or [image for image in compiler.paper.stops() if image.work <= compiler.max_work]
         least = min(fast, key=lambda image: image.cells)
         cells = least.cells if least is fast[0] or not least.cells else 1 << (least.cells - 1).bit_length()
         ram = "" if options.ram is None else f" --ram {least.ram_bytes}"
@@ -89,4 +90,5 @@ def structure(
     ]
     if name != "sum":
         lines.append(f"--{name} is the hard part: it must finish every sum before it takes a maximum.")
+        lines.append("For that reason a noisy-MAX node costs it as much as a full table would.")
     return BudgetError("\n".join(lines))

@@ -4,7 +4,7 @@ A node's *outside* is the sum over all tables that are not under it, as a functi
 Its value times its outside is the marginal of that context.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from microbayes.plan.checkpoints import Allowance, Checkpoints, visits, with_ancestors
 from microbayes.plan.part import Part, new_cache, product
@@ -70,11 +70,15 @@ class _Backward:
             self.tasks, [n[0] if len(n) == 1 else tree.parent[n[-1]] for n in choices.values()]
         )
 
+        sharing = Counter(node for nodes in choices.values() for node in nodes)
+
         def cost(node: int) -> float:
             loops = self._loops(node)
             own = instantiations(tree.context[node].union(loops), self.sizes)
             own += _PRODUCT_OVERHEAD * instantiations(loops, self.sizes)
-            return own if node in needed else own + self.tasks.own_work(tree.parent[node])
+            if node in needed:
+                return own
+            return own + self.tasks.own_work(tree.parent[node]) / sharing[node]  # other groups can use it too
 
         sites = defaultdict(list)
         for group, nodes in choices.items():
