@@ -117,6 +117,10 @@ def isolated(library: Any, arguments: tuple[Any, ...], patience: float) -> Any:
             return pool.apply_async(measure, (library, *arguments)).get(patience)
         except (multiprocessing.TimeoutError, MemoryError):
             return None
+        except Exception as error:
+            if "bad_alloc" in str(error):  # as pyAgrum says it
+                return None
+            raise
 
 
 def main() -> None:

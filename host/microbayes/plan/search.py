@@ -49,9 +49,10 @@ class Ladder:
         self._exact: dict[int, Draft | None] = {}
 
     def _steps(self, cost: float) -> int:
-        """Steps for one stage: linear in the network's size, and few if the plan is cheap anyway."""
+        """Steps for one stage: linear in the network's size, and few if the network is cheap anyway."""
         nodes = len(self.problem.leaves)
-        return int(self.search.effort * min(16_000_000 + 6000 * nodes, 5000 * nodes + 100 * cost))
+        worth = math.sqrt(cost * self._first_drafts[0].cost)
+        return int(self.search.effort * min(16_000_000 + 6000 * nodes, 5000 * nodes + 100 * worth))
 
     def _improve(
         self,
@@ -91,13 +92,15 @@ class Ladder:
         return [greedy_tree(graph, scopes, sizes, problem.kept, last, seed) for seed in seeds]
 
     @cached_property
+    def _first_drafts(self) -> list[Draft]:
+        drafts = [self.shape.draft(tree, seed) for seed, tree in enumerate(self.first_trees)]
+        return _best_first([self.shape.measure(draft)[0] for draft in drafts])
+
+    @cached_property
     def ample(self) -> list[Draft]:
         """The best plans with every cache kept, or none if every tree is too wide to plan."""
         self.search.report("shaping the dtree")
-        shape = self.shape
-        drafts = _best_first(
-            [shape.measure(shape.draft(tree, k))[0] for k, tree in enumerate(self.first_trees)]
-        )
+        drafts = self._first_drafts
         if not drafts:
             return []
         steps = self._steps(drafts[0].cost)
