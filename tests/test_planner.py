@@ -185,13 +185,13 @@ def test_a_bound_on_work_alone_finds_little_ram():
 
 
 @pytest.mark.parametrize("method", ["best", "paper"])
-@pytest.mark.parametrize("faults", [50, 150])
-def test_a_network_out_of_reach_is_blamed_on_its_structure(method, faults):
-    network = networks.two_layer(faults, 4 * faults, 5)
+@pytest.mark.parametrize(("faults", "states"), [(50, 2), (150, 2), (45, 5)])
+def test_a_network_out_of_reach_is_blamed_on_its_structure(method, faults, states):
+    network = networks.two_layer(faults, 4 * faults, 4, states)
     message = refusal(network, ram="1MiB", method=method)
     assert "The cause is the network's structure" in message
     width, bound = map(int, re.search(r"width (\d+); .* at least (\d+)", message).groups())
-    assert 15 < bound <= width
+    assert 10 < bound <= width
     assert any(f"{variable.name}," in message for variable in network.variables)
 
 

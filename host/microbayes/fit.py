@@ -14,9 +14,8 @@ from microbayes.image.encode import Encoder
 from microbayes.image.image import Image
 from microbayes.plan.part import Placed
 from microbayes.plan.search import rung_below
-from microbayes.program.steps import Area
+from microbayes.program.steps import MAX_CELLS, Area
 
-MAX_CELLS = 1 << 27
 _NEARLY = 1.02  # so much more work is not noticed
 
 

@@ -84,11 +84,7 @@ class Shape:
         rows.ravel()[self._cells[:, 0]] = self._cells[:, 1]
         rows.ravel()[self._cells[:, 0] + 1] = 1
         state = np.zeros(core.STATE_SIZE + core.JOURNAL)
-        state[[core.BUDGET, core.PER_OUTPUT, core.PER_PRODUCT]] = (
-            budget,
-            PER_OUTPUT,
-            PER_PRODUCT,
-        )
+        state[[core.BUDGET, core.PER_OUTPUT, core.PER_PRODUCT]] = (budget, PER_OUTPUT, PER_PRODUCT)
         state[core.PER_LEVEL] = self._per_level
         state[core.RANDOM] = np.random.default_rng(seed).integers(1 << 48)
         joins, priority = draft.joins.copy(), draft.priority.copy()
@@ -121,10 +117,4 @@ class Shape:
         depths, scopes = (rows[order, field].astype(int).tolist() for field in (core.DEPTH, core.SCOPE))
         loops = rows[order, core.NEST : core.NEST + max(depths)].astype(int).tolist()
         nest = [tuple(row[:depth]) for row, depth in zip(loops, depths, strict=True)]
-        return Plan(
-            Dtree(self.scopes, joins, self.kept),
-            nest,
-            scopes,
-            rows[:, core.WORK].sum(),
-            draft.cells,
-        )
+        return Plan(Dtree(self.scopes, joins, self.kept), nest, scopes, rows[:, core.WORK].sum(), draft.cells)

@@ -15,7 +15,7 @@ from microbayes.plan.part import Part, Placed
 from microbayes.plan.search import Ladder, Search, rung_below
 from microbayes.plan.tasks import Tasks
 from microbayes.program.arena import lay_out
-from microbayes.program.steps import Area, Cache
+from microbayes.program.steps import MAX_CELLS, Area, Cache
 from microbayes.reduce.problem import Problem
 
 _MAX_RECOMPUTING = 24  # how often each node may be written out, on average
@@ -25,11 +25,7 @@ _SHARES = (0.7, 1.0, 0.4)
 
 class ScopedPlanner:
     def __init__(self, problem: Problem, likelihoods: Mapping[int, Cache], search: Search) -> None:
-        self.problem, self.likelihoods, self.ladder = (
-            problem,
-            likelihoods,
-            Ladder(problem, search),
-        )
+        self.problem, self.likelihoods, self.ladder = (problem, likelihoods, Ladder(problem, search))
         self._reshaped: dict[float, Draft] = {}
         self._tasks: dict[int, tuple[Draft, Tasks]] = {}
 
@@ -49,6 +45,8 @@ class ScopedPlanner:
         """The least work within `cells`. Without `polish`, only the ladder's own rungs are tried."""
         if not self.ladder.ample:
             return None
+        if self.ladder.ample[0].cells > MAX_CELLS:
+            cells = min(cells, MAX_CELLS)
         if self.problem.groups or self.problem.maximised:
             return self._best_both_ways(cells, polish)
         for draft in self._drafts(cells, polish):
@@ -81,6 +79,8 @@ class ScopedPlanner:
         best = self._both_ways(ample, cells, None) if cells >= ample.cells else None
         if cells == math.inf:
             return best
+        if ample.cost > 100 * self.ladder.search.max_work:
+            return None
         enough = 1.03 * self._both_ways_ample
         chosen = None
         for draft in self._rungs(int(min(cells, ample.cells) * 0.75)):

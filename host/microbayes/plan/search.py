@@ -63,20 +63,11 @@ class Ladder:
         shape: Shape | None = None,
     ) -> list[Draft]:
         """Share `steps` among the jobs. Returns the results that fit, best first."""
-        entropy = [
-            self.search.seed,
-            stage,
-            0 if budget == math.inf else int(budget) + 1,
-        ]
+        entropy = [self.search.seed, stage, 0 if budget == math.inf else int(budget) + 1]
         seeds = np.random.SeedSequence(entropy).generate_state(len(jobs)).tolist()
         futures = [
             self.search.executor.submit(
-                (shape or self.shape).improve,
-                draft,
-                budget,
-                steps // len(jobs) + 1,
-                schedule,
-                seed,
+                (shape or self.shape).improve, draft, budget, steps // len(jobs) + 1, schedule, seed
             )
             for (draft, schedule), seed in zip(jobs, seeds, strict=True)
         ]
@@ -147,10 +138,7 @@ class Ladder:
         movable = not problem.maximised  # the large moves would mix sums and maxima
         starts = list(above)
         if movable and cost < 1.5 * self.ample[0].cost:
-            starts.insert(
-                0,
-                shape.draft(rerooted(shape.plan(above[0]).tree, problem.sizes, cells), cells),
-            )
+            starts.insert(0, shape.draft(rerooted(shape.plan(above[0]).tree, problem.sizes, cells), cells))
         steps = self._steps(cost)
         found = self._improve([(above[0], _GENTLE), (starts[0], _GENTLE)], cells, steps // 8, 3)
         if not found or found[0].cost > _CLOSE_ENOUGH * cost:
@@ -190,6 +178,5 @@ def rung_below(cells: int) -> int:
 
 def _best_first(drafts: Sequence[Draft]) -> list[Draft]:
     return sorted(
-        (draft for draft in drafts if draft.cost < math.inf),
-        key=lambda draft: (draft.cost, draft.cells),
+        (draft for draft in drafts if draft.cost < math.inf), key=lambda draft: (draft.cost, draft.cells)
     )

@@ -12,6 +12,8 @@ MAX_TERMS_IN_REGISTER = 1024
 MAX_TURNS_IN_CELL = 32
 MAX_TURNS_ELSEWHERE = 4  # outside the cells a second word costs next to nothing
 
+MAX_CELLS = 1 << 27  # an image's addresses have 28 bits
+
 
 class Area(enum.IntEnum):
     """The parts of the arena, in their order."""
