@@ -16,8 +16,9 @@ from microbayes.image.image import Image
 from microbayes.timing import Estimate, estimate
 from microbayes.widths import Width, width_of
 
-# A budget that saves no work is still listed if it saves this share of the time, by leaving tables unpacked.
-_FASTER = 0.95
+# A budget is listed if it takes less than this share of a smaller one's work or, by leaving tables
+# unpacked, of its time.
+_LESS_WORK, _LESS_TIME = 0.99, 0.95
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,6 @@ def _improving(points: Iterable[Point]) -> list[Point]:
 
 
 def _better(point: Point, other: Point) -> bool:
-    if point.work != other.work:
+    if not _LESS_WORK * other.work <= point.work <= other.work:
         return point.work < other.work
-    return point.estimate.instructions < _FASTER * other.estimate.instructions
+    return point.estimate.instructions < _LESS_TIME * other.estimate.instructions
