@@ -70,7 +70,8 @@ def test_zeros_shorten_the_estimate_and_bytecode_lengthens_it():
 def test_tables_read_back_whether_packed_or_not(network, smallest):
     with compiling(network, {"effort": "low"}) as compiler:
         summary = compiler.scoped.image(math.inf, smallest=smallest).summary
-        addresses = compiler.encoder.encoded_tables(smallest).address
+        part, _ = compiler.scoped.placed(math.inf, False)["sum"]
+        addresses = compiler.encoder.encoded_tables(part.program, smallest).address
     assert any(address % 4 for address in addresses.values()) or not smallest
     for (table, _), address in addresses.items():
         read = [table_entry(summary, address, index) or 0 for index in range(table.values.size)]

@@ -59,13 +59,15 @@ class Encoder:
         found = encode_tables(self.tables, self._rank, {}), encode_tables(self.tables, self._rank, None)
         return min(found, key=lambda tables: len(tables.pool) + len(tables.data))
 
-    def _reads(self, program: Program) -> Counter[Stored]:
+    def encoded_tables(self, program: Program, smallest: bool) -> Tables:
+        if smallest:
+            return self._smallest_tables
         reads = Counter[Stored]()
         for step, loops in products(program.body):
             for operand in (step.left, step.right):
                 if isinstance(operand, Lookup) and operand.table:
                     reads[operand.table, operand.own] += instantiations(loops, self.reduced.sizes)
-        return reads
+        return encode_tables(self.tables, self._rank, reads)
 
     def encode(self, placed: Mapping[str, Placed], smallest: bool) -> bytes:
         """The `smallest` image, or else one that spends bytes on speed."""
@@ -74,9 +76,7 @@ class Encoder:
         programs = [(part.program, layouts) for part, layouts in placed.values()]
         first = [parts["sum"].total, *([only] if len(parts) > 1 else [])]
         joined = join(programs, first, list(self.likelihoods.values()))
-        at, tables = joined.offsets, self._smallest_tables
-        if not smallest:
-            tables = encode_tables(self.tables, self._rank, self._reads(joined.program))
+        at, tables = joined.offsets, self.encoded_tables(joined.program, smallest)
         code = assemble(joined.program, at, tables.address, self._numbers, self._rank)
         sections = {
             layout.PROGRAM: code.data,
