@@ -97,7 +97,8 @@ def _peak_megabytes() -> float:
 def measure(library: Any, network: Network, image: bytes, cases: list[Case], seconds: float) -> Any:
     """Median milliseconds, peak megabytes of the whole process, and the first case's first posterior."""
     resource.setrlimit(resource.RLIMIT_AS, (12 << 30, 12 << 30))
-    engine, times = library(network, image), []
+    engine = library(network, image)
+    times: list[float] = []
     began = time.perf_counter()
     first = engine(cases[0])
     warm_up = time.perf_counter() - began
@@ -145,7 +146,7 @@ def main() -> None:
         )
         settings = itertools.product(("LazyPropagation", "ShaferShenoyInference"), (1, os.cpu_count() or 1))
         agrum = filter(None, (timed(functools.partial(pyagrum, *each)) for each in settings))
-        results = [
+        results: list[Any] = [
             timed(ours),
             min(agrum, key=lambda result: result[0], default=None),
             args.pgmpy and timed(pgmpy),

@@ -178,7 +178,8 @@ def without_zeros(network: Network, seed: int = 0) -> Network:
 
 def sampled_leaves(network: Network, seed: int) -> dict[int, int]:
     """Evidence that can occur: the states of the childless variables in one sample."""
-    rng, state = np.random.default_rng(seed), {}
+    rng = np.random.default_rng(seed)
+    state: dict[int, int] = {}
     for v in ancestors_first(network, range(len(network.variables))):
         factor = network.factors[v]
         row = (factor if isinstance(factor, Table) else factor.table()).values[
