@@ -2,11 +2,12 @@
 
 import csv
 import itertools
+import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from microbayes.errors import OptionError, unknown
-from microbayes.formats.text import FilePath, read_text
+from microbayes.formats.text import FilePath, read_blocks
 from microbayes.host.evidence import find_name, fold
 from microbayes.host.model import HostModel
 from microbayes.simulation.cases import Cases, Row, from_rows
@@ -19,9 +20,13 @@ _LINE = re.compile(r"(?!\Z)([^\r\n]*)(?:\r*\n|\r|\Z)")
 
 def read_cases(model: HostModel, path: FilePath, keep: Collection[str], ignore: Collection[str]) -> Cases:
     """Every column must be a variable, or be named in `keep` or `ignore`: a typo must not drop evidence."""
-    text = read_text(path, OptionError)
+    held = None if os.path.isfile(path) else list(read_blocks(path, OptionError))  # a pipe is read only once
+
+    def blocks() -> Iterable[str]:
+        return read_blocks(path, OptionError) if held is None else held
+
     names = [str(name) for name in model.names()]
-    skipped, delimiter, header = _find_header(path, text, [*names, *keep, *ignore], model.named)
+    skipped, delimiter, header = _find_header(path, blocks(), [*names, *keep, *ignore], model.named)
     kept = {}
     for name in keep:
         if (at := find_name(header, name)) is None:
@@ -42,7 +47,7 @@ def read_cases(model: HostModel, path: FilePath, keep: Collection[str], ignore: 
     labelled = [at for at, title in enumerate(header) if title and at not in columns.values()]
 
     def rows() -> Iterator[Row]:
-        for line, cells in _records(path, text, skipped, delimiter, len(header)):
+        for line, cells in _records(path, blocks(), skipped, delimiter, len(header)):
             place = f"{path}, line {line}"
             if len(cells) != len(header):
                 cells = _fitted(place, cells, header)
@@ -60,20 +65,21 @@ def read_cases(model: HostModel, path: FilePath, keep: Collection[str], ignore: 
                     )
             yield place, cells
 
-    lines = max(text.count("\n"), text.count("\r")) + (text[-1] not in "\r\n")
+    lines = sum(max(text.count("\n"), text.count("\r")) + (text[-1:] not in "\r\n") for text in blocks())
     return from_rows(model, rows, lines - skipped - 1, columns, kept)
 
 
-def _lines(text: str) -> Iterator[str]:
-    """Without a second copy of the text."""
-    return (found[1] + "\n" for found in _LINE.finditer(text))
+def _lines(blocks: Iterable[str]) -> Iterator[str]:
+    return (found[1] + "\n" for text in blocks for found in _LINE.finditer(text))
 
 
-def _find_header(path: FilePath, text: str, names: list[str], named: bool) -> tuple[int, str, list[str]]:
+def _find_header(
+    path: FilePath, blocks: Iterable[str], names: list[str], named: bool
+) -> tuple[int, str, list[str]]:
     """The early line, and the delimiter, that give the most known names. Titles may come before it."""
     known = {fold(name) for name in names}
     best, most = None, 0
-    lines = list(itertools.islice(_lines(text), _HEADER_WITHIN))
+    lines = list(itertools.islice(_lines(blocks), _HEADER_WITHIN))
     for number, line in enumerate(lines):
         for delimiter in _DELIMITERS:
             cells = _split(line, delimiter)
@@ -100,12 +106,12 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _records(
-    path: FilePath, text: str, skipped: int, delimiter: str, width: int
+    path: FilePath, blocks: Iterable[str], skipped: int, delimiter: str, width: int
 ) -> Iterator[tuple[int, list[str]]]:
     """The rows below the header, with their line numbers."""
     above = skipped + 1
     reader = csv.reader(
-        itertools.islice(_lines(text), above, None), delimiter=delimiter, skipinitialspace=True, strict=True
+        itertools.islice(_lines(blocks), above, None), delimiter=delimiter, skipinitialspace=True, strict=True
     )
     line, blank = above + 1, 0
     try:
