@@ -53,7 +53,7 @@ def test_more_cells_are_never_much_slower_nor_slower_than_the_paper(network, evi
             image = compiler.within(math.inf, cells)
             assert image.cells <= cells
             assert image.work <= 1.3 * least
-            assert image.work <= 1.05 * compiler.paper.within(math.inf, cells).work
+            assert image.work <= compiler.paper.within(math.inf, cells).work
             assert_right(image, network)
             least = min(least, image.work)
 

@@ -117,7 +117,8 @@ class Compiler:
 
     def _remembering(self, image: Image, ram: float, cells: float) -> Image | None:
         """Spend what is left of the budget on caches that outlast a run."""
-        most_work = min(_REMEMBERING_COST * image.work, self.max_work)
+        papers = max(self._paper["sum"].ample_work, image.work)  # it must stay no slower than that method
+        most_work = min(_REMEMBERING_COST * image.work, self.max_work, papers)
         for _ in range(3 if len(self._scoped) == 1 else 0):  # other parts would write over them
             kept = self._scoped["sum"].remembering(cells, most_work)
             if kept is None:

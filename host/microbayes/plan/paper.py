@@ -69,11 +69,13 @@ class PaperPlanner:
         part = on_demand(graph, entries, self.likelihoods, self.seed)
         return part, lay_out(part.program, cells)
 
+    @cached_property
+    def ample_work(self) -> float:
+        return min(graph.average_work(graph.live_caches()) for graph in self.graphs)
+
     def may_beat(self, work: float, cells: float) -> bool:
-        return any(
-            graph.average_work(graph.live_caches()) < work
-            and graph.average_work(graph.allocate(cells)) < work
-            for graph in self.graphs
+        return self.ample_work < work and any(
+            graph.average_work(graph.allocate(cells)) < work for graph in self.graphs
         )
 
 
