@@ -61,11 +61,11 @@ def _cost(
         return 1e12 + degree[v]
     first, end = start[v], start[v] + degree[v]
     cost = 0.0
-    if heuristic == 2:
+    if heuristic == Heuristic.WEIGHT:
         for k in range(first, end):
             cost += np.log2(sizes[pool[k]])
         return cost + np.log2(sizes[v])
-    power = 1.0 if heuristic == 1 else 0.0
+    power = 1.0 if heuristic == Heuristic.WEIGHTED_FILL else 0.0
     total = hubs = 0.0
     for k in range(first, end):
         weight = 1.0 + power * (sizes[pool[k]] - 1.0)
@@ -161,7 +161,9 @@ def _eliminate(
                     pool[end] = pool[slot]
                     end += 1
             degree[a] = end - start[a]
-            if end > kept and heuristic != 2:  # a new edge lowers the fill of whatever touches both its ends
+            if (
+                end > kept and heuristic != Heuristic.WEIGHT
+            ):  # a new edge lowers the fill of whatever touches both its ends
                 for slot in range(start[a], kept):
                     b = pool[slot]
                     if shared[b] == -step - 1:

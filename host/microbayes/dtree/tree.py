@@ -51,6 +51,10 @@ class Dtree:
             parent[left] = parent[right] = node
         return parent
 
+    def sibling(self, node: int) -> int:
+        left, right = self.children(self.parent[node])
+        return right if node == left else left
+
     @cached_property
     def context(self) -> list[Variables]:
         """By Lemma 2, the variables that occur both under a node and elsewhere."""

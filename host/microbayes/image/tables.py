@@ -99,21 +99,21 @@ def encode_tables(
     """
     smallest = reads is None
     users: dict[bytes, list[Stored]] = {}
-    cuts: dict[bytes, list[_Rows]] = {}
+    shapes: dict[bytes, tuple[int, ...]] = {}
     for table, own in tables:
         places = [len(rank) if variable == own else rank[variable] for variable in table.scope]
         words = to_numbers(table.values.transpose(np.argsort(places)))
         key = words.tobytes()
-        if key not in users:
-            widths = [width for width in np.cumprod(words.shape[::-1]).tolist() if width <= _MAX_ROW][:3]
-            worth = smallest or len(key) > _WORTH_BYTES
-            cuts[key] = [_Rows.cut(np.frombuffer(key, "<u4"), width) for width in widths if worth]
+        shapes.setdefault(key, words.shape)
         users.setdefault(key, []).append((table, own))
 
     few = sum(map(len, users)) <= _WORTH_TOTAL
+    cuts: dict[bytes, list[_Rows]] = {key: [] for key in users}
     for key, stored in users.items():
-        if reads is not None and (few or sum(reads.get(each, 0) for each in stored) >= _HOT * len(key) // 4):
-            cuts[key] = []
+        hot = reads is not None and sum(reads.get(each, 0) for each in stored) >= _HOT * len(key) // 4
+        if smallest or not (few or hot or len(key) <= _WORTH_BYTES):
+            widths = [width for width in np.cumprod(shapes[key][::-1]).tolist() if width <= _MAX_ROW][:3]
+            cuts[key] = [_Rows.cut(np.frombuffer(key, "<u4"), width) for width in widths]
     distinct = {key: np.unique(np.frombuffer(key, "<u4")).tolist() for key in users}
     sharers = Counter(word for key in users if cuts[key] for word in distinct[key])
     pool: dict[int, int] = {}

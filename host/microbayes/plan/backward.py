@@ -95,11 +95,8 @@ class _Backward:
         return cache
 
     def _pass_down(self, node: int, out: Cache, nest: tuple[int, ...], born: int) -> list[Step]:
-        parent = self.tree.parent[node]
-        (sibling,) = (other for other in self.tree.children(parent) if other != node)
-        return product(
-            out, self.tasks.value[sibling], self.outside[parent], self.sizes, nest, born, bool(nest)
-        )
+        value, outside = self.tasks.value[self.tree.sibling(node)], self.outside[self.tree.parent[node]]
+        return product(out, value, outside, self.sizes, nest, born, bool(nest))
 
     def _collect(self, node: int, loops: tuple[int, ...]) -> list[Step]:
         steps = []
@@ -118,8 +115,7 @@ class _Backward:
             enough = [variable for variable in spare if out.cells <= room * self.sizes[variable]]
             sliced += (enough[0] if enough else spare[-1],)
             spare.remove(sliced[-1])
-        store.take(out.cells)
-        store.give(out.cells)
+        store.borrow(out.cells)
         loops += sliced
         store.steps += looped(
             sliced, self._pass_down(leaf, out, loops, len(loops)) + self._collect(leaf, loops)
@@ -140,8 +136,7 @@ class _Backward:
             if depth < len(nest):
                 least = min(store.room, 2 * tasks.inner[node])
                 body, cells = self.block(node, depth + 1, max(store.free, store.room * self.share, least))
-                store.take(cells)
-                store.give(cells)
+                store.borrow(cells)
                 store.steps += [*map(Zero, outsides.values()), Loop(nest[depth], body)]
             else:
                 self._product(node, store)

@@ -65,6 +65,11 @@ class Checkpoints:
     def give(self, cells: int) -> None:
         self._pinned -= cells
 
+    def borrow(self, cells: int) -> None:
+        """Make room for cells that the next steps need only while they run."""
+        self.take(cells)
+        self.give(cells)
+
     def ensure(self, nodes: Collection[int]) -> None:
         """Have these values ready, and hold them until `release`."""
         tasks = self._tasks

@@ -78,9 +78,8 @@ class Dgraph:
             while path[-1] not in outside:
                 path.append(tree.parent[path[-1]])
             for node in reversed(path[:-1]):
-                (sibling,) = (other for other in self.children[tree.parent[node]] if other != node)
                 outside[node] = len(self.children)
-                self.children.append((sibling, outside[tree.parent[node]]))
+                self.children.append((tree.sibling(node), outside[tree.parent[node]]))
                 self.context.append(tree.context[node])
             self.goals.append(Goal(path[0], outside[path[0]], tree.context[path[0]], group))
 

@@ -28,13 +28,11 @@ def best_assignment(tasks: Tasks, limit: float, share: float, allowance: Allowan
             store.ensure(inputs)
             if depth < len(nest):
                 cells = tasks.inner[node] if depth == tasks.scope[node] else 0
-                store.take(cells)
-                store.give(cells)
+                store.borrow(cells)
                 if nest[depth] not in choices:
                     store.steps += decide(node, depth, nest[depth])
                 body, cells = block(node, depth + 1, max(store.free, store.room * share, cells))
-                store.take(cells)
-                store.give(cells)
+                store.borrow(cells)
                 store.steps += body
             else:
                 for variable in sorted(

@@ -72,10 +72,8 @@ def pass_for_each_state(tasks: Tasks) -> Part:
     routine = Routine(result, tasks.evaluate(tasks.needs(root), False) + tasks.fill(root, 0, result, False))
     body: list[Step] = []
     marginals, work = {}, 0
-    whole, holding = (
-        0,
-        Counter[int](),
-    )  # the work of one pass, and of the products that loop over each variable
+    whole = 0  # the work of one pass
+    holding = Counter[int]()  # and of the products that loop over each variable
     for _, loops in products(routine.body):
         whole += (each := instantiations(loops, sizes))
         holding.update(dict.fromkeys(loops, each))

@@ -79,7 +79,7 @@ class ScopedPlanner:
         best = self._both_ways(ample, cells, None) if cells >= ample.cells else None
         if cells == math.inf:
             return best
-        if ample.cost > 100 * self.ladder.search.max_work:
+        if self.ladder.search.out_of_reach(ample):
             return None
         enough = 1.03 * self._both_ways_ample
         chosen = None

@@ -41,6 +41,10 @@ class Search:
     report: Callable[[str], None]
     max_work: float = math.inf
 
+    def out_of_reach(self, draft: Draft) -> bool:
+        """So far over the bound on work that more search would not bring it under."""
+        return draft.cost > 100 * self.max_work
+
 
 class Ladder:
     def __init__(self, problem: Problem, search: Search) -> None:
@@ -96,7 +100,7 @@ class Ladder:
             return []
         steps = self._steps(drafts[0].cost)
         for stage, (count, share) in enumerate(((12, 0.4), (6, 0.5), (2, 0.4))):
-            if stage and drafts[0].cost > 100 * self.search.max_work:  # out of reach: say so soon
+            if stage and self.search.out_of_reach(drafts[0]):
                 break
             jobs = [(drafts[k % len(drafts)], _SHAPING) for k in range(count)]
             drafts = self._improve(jobs, math.inf, int(steps * share), stage)
@@ -129,7 +133,7 @@ class Ladder:
         return self._exact[cells]
 
     def _descend(self, above: list[Draft], cells: int) -> list[Draft]:
-        if not above or above[0].cost > 100 * self.search.max_work:
+        if not above or self.search.out_of_reach(above[0]):
             return []
         if above[0].cells <= cells:
             return [draft for draft in above if draft.cells <= cells]

@@ -37,10 +37,10 @@ def rerooted(tree: Dtree, sizes: Sequence[int], budget: float) -> Dtree:
     for node, (left, right) in zip(tree.internal, tree.joins, strict=True):
         up.append(peak(cells[node], up[left], up[right]))
     left, right = tree.joins[-1]
-    down, sibling = {left: up[right], right: up[left]}, {left: right, right: left}
+    down = {left: up[right], right: up[left]}
     for node in reversed(tree.internal[:-1]):
-        for child, other in (tree.children(node), tree.children(node)[::-1]):
-            down[child], sibling[child] = peak(cells[child], down[node], up[other]), other
+        for child in tree.children(node):
+            down[child] = peak(cells[child], down[node], up[tree.sibling(child)])
     path = [min(reversed(range(root)), key=lambda node: peak(0.0, up[node], down[node])[0])]
     while tree.parent[path[-1]] != root:
         path.append(tree.parent[path[-1]])
@@ -56,9 +56,9 @@ def rerooted(tree: Dtree, sizes: Sequence[int], budget: float) -> Dtree:
     for node, (left, right) in zip(tree.internal, tree.joins, strict=True):
         if node not in turned:
             number[node] = join(number[left], number[right])
-    rest = number[sibling[path[-1]]]
+    rest = number[tree.sibling(path[-1])]
     for node in reversed(path[:-1]):
-        rest = join(rest, number[sibling[node]])
+        rest = join(rest, number[tree.sibling(node)])
     join(number[path[0]], rest)
     return Dtree(tree.leaves, joins, tree.kept)
 

@@ -22,13 +22,14 @@ def join(
 ) -> Joined:
     """The parts run in turn, so they share the stack and the cells. `first` are results that must lead."""
     named = [cache for program, _ in parts for step in program.steps() for cache in caches_of(step)]
+    scaled = set(likelihoods)
     offsets: dict[Cache, int] = {}
     words = dict.fromkeys(Area, 0)
     for area in Area:
         base = sum(words.values())
         for cache in dict.fromkeys((*first, *likelihoods, *named)) if area <= Area.EVIDENCE else ():
             if cache.area is area:
-                words[area] += cache in likelihoods  # a word for their scale goes before them
+                words[area] += cache in scaled  # a word for their scale goes before them
                 offsets[cache] = base + words[area]
                 words[area] += cache.words
         for _, layouts in parts if area > Area.EVIDENCE else ():
