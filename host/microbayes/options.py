@@ -9,24 +9,13 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
+from microbayes.arches import ARCHES as ARCHES
+from microbayes.arches import parse_arch as parse_arch
 from microbayes.errors import OptionError, unknown
 
 PLACES = ("ram", "romfs", "frozen")
 METHODS = ("best", "paper")
 EFFORTS = {"low": 0.25, "normal": 1.0, "high": 4.0, "max": 16.0}  # annealing steps, relative to normal
-ARCHES = (
-    "armv6m",
-    "armv7m",
-    "armv7em",
-    "armv7emsp",
-    "armv7emdp",
-    "xtensa",
-    "xtensawin",
-    "rv32imc",
-    "x86",
-    "x64",
-    "bytecode",
-)
 SIMULATORS = ("auto", "cpython", "numba", "micropython")
 DEFAULT_MAX_WORK = 1e10
 
@@ -169,7 +158,7 @@ _PARSERS = {
     "ram": parse_size,
     "cells": parse_count,
     "place": _choice(PLACES),
-    "arch": _choice(ARCHES),
+    "arch": lambda name, value: parse_arch(value),
     "query": _names,
     "evidence_only": _flag,
     "observe": _names,

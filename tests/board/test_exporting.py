@@ -118,7 +118,7 @@ def test_a_build_that_outgrows_the_budget_is_pointed_out(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "options", "reason"),
-    [("m.dtree", ["--arch", "armv6"], "did you mean 'armv6m'"), ("é.dtree", ["--place", "romfs"], "ASCII")],
+    [("m.dtree", ["--arch", "armv6"], "armv6m     pico"), ("é.dtree", ["--place", "romfs"], "ASCII")],
 )
 def test_a_refused_export_writes_nothing(tmp_path, capsys, name, options, reason):
     assert main(["export", str(saved(tmp_path, name=name)), "-o", str(tmp_path / "out"), *options]) == 1

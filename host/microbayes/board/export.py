@@ -28,7 +28,7 @@ def export(
     payload, folder = Payload.open(image), Path(folder)
     arch = arch or payload.image.summary.facts.arch or "bytecode"
     place = place or payload.image.place
-    check_arch(arch)
+    arch = check_arch(arch)
     if place not in PLACES:
         raise unknown("place", place, PLACES)
     if place == "romfs" and not payload.name.isascii():

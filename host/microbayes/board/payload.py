@@ -4,14 +4,13 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from microbayes.arches import SOURCE as SOURCE
+from microbayes.arches import parse_arch
 from microbayes.board.build import build
 from microbayes.board.link import sources
-from microbayes.errors import OptionError, unknown
+from microbayes.errors import OptionError
 from microbayes.image.image import Image, constants_path
-from microbayes.options import ARCHES
 from ubayes import layout
-
-SOURCE = "source"  # in place of an architecture: .py files, which the board compiles itself
 
 ImageSource = Image | str | os.PathLike[str]
 
@@ -51,9 +50,9 @@ class Payload:
         return self.image.account(place, "bytecode" if arch == SOURCE else arch)
 
 
-def check_arch(arch: str) -> None:
-    if arch not in (*ARCHES, SOURCE):
-        raise unknown("architecture", arch, (*ARCHES, SOURCE))
+def check_arch(name: str) -> str:
+    """The build for a processor or a board, or SOURCE."""
+    return parse_arch(name, source=True)
 
 
 def source_files(viper: bool) -> dict[str, bytes]:

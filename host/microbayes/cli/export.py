@@ -2,7 +2,8 @@
 
 import argparse
 
-from microbayes.options import ARCHES, PLACES
+from microbayes.cli.shared import ARCH_EXAMPLES
+from microbayes.options import PLACES
 
 
 def define(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +14,7 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 
 def define_arch(parser: argparse.ArgumentParser, default: str) -> None:
-    text = f"the build of ubayes: {', '.join(ARCHES)}, or source for .py files (default: {default})"
+    text = f"the board or processor, {ARCH_EXAMPLES}; or source for .py files (default: {default})"
     parser.add_argument("--arch", metavar="ARCH", help=text)
 
 

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from microbayes.errors import OptionError
-from microbayes.options import ARCHES, EFFORTS, METHODS, PLACES, Options
+from microbayes.options import EFFORTS, METHODS, PLACES, Options
 from microbayes.text import figure, itemise
 
 if TYPE_CHECKING:
     from microbayes.config import Config
     from microbayes.image.image import Image
+
+ARCH_EXAMPLES = "such as pico, pico2, esp32, esp32-c3, armv7m or bytecode"
 
 
 def define_network(parser: argparse.ArgumentParser) -> None:
@@ -53,9 +55,8 @@ def define_question(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--place", choices=PLACES, help="where the code and the image live (default: ram)")
     group.add_argument(
         "--arch",
-        choices=ARCHES,
         metavar="ARCH",
-        help=f"the processor whose code is budgeted: {', '.join(ARCHES)} "
+        help=f"the board or processor whose code is budgeted, {ARCH_EXAMPLES} "
         "(default: the 32-bit board with the largest code)",
     )
     group.add_argument("--method", choices=METHODS, help="paper: only the paper's dtrees and caches")

@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from microbayes.budget import DEFAULT_ARCH, account
+from microbayes.arches import BOARD_ARCHES, parse_arch
+from microbayes.budget import MEASURED, account
 from microbayes.files import replacing, write_atomically
 from microbayes.image.summary import Summary
 from ubayes import ImageError
@@ -64,7 +65,7 @@ class Image:
     @property
     def arch(self) -> str:
         """The processor whose code the account is for."""
-        return self.summary.facts.arch or DEFAULT_ARCH
+        return self.summary.facts.arch or max(BOARD_ARCHES, key=MEASURED["code"].__getitem__)
 
     @cached_property
     def ram_bytes(self) -> int:
@@ -72,7 +73,7 @@ class Image:
 
     def account(self, place: str | None = None, arch: str | None = None) -> dict[str, int]:
         """Where each byte of RAM goes. By default, for the place and processor that it was compiled for."""
-        return account(self.summary, place or self.place, arch or self.arch)
+        return account(self.summary, place or self.place, parse_arch(arch) if arch else self.arch)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the image, and beside it the module of index constants if there is one."""

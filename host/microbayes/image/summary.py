@@ -4,12 +4,18 @@ import struct
 import zlib
 from dataclasses import dataclass
 
-from microbayes.options import ARCHES, PLACES
 from ubayes import layout
 from ubayes.model import ImageError, memory_words, sections
 
 FACTS = layout.OPTIONAL  # the section that only the host reads
 _FACTS = struct.Struct("<dIIBB")
+# These codes are in saved images, so none may change or be used again.
+_PLACE_CODES = {"ram": 0, "romfs": 1, "frozen": 2}
+_ARCH_CODES = {None: 0, "armv6m": 1, "armv7m": 2, "armv7em": 3, "armv7emsp": 4, "armv7emdp": 5,
+               "xtensawin": 7, "rv32imc": 8, "x86": 9, "x64": 10, "bytecode": 11}  # fmt: skip
+_XTENSA = 6  # no board loads that build, so such an image counts as compiled for none in particular
+_PLACES = {code: place for place, code in _PLACE_CODES.items()}
+_ARCHES = {code: arch for arch, code in _ARCH_CODES.items()} | {_XTENSA: None}
 
 
 @dataclass(frozen=True)
@@ -21,11 +27,10 @@ class Facts:
     arch: str | None
 
     def pack(self) -> bytes:
-        arch = ARCHES.index(self.arch) + 1 if self.arch else 0
-        work = min(
+        work = min(  # never rounded down
             self.work if float(min(self.work, 1e300)) == self.work else self.work + (self.work >> 50), 1e300
         )
-        return _FACTS.pack(work, self.cells, self.stack, PLACES.index(self.place), arch)  # never rounded down
+        return _FACTS.pack(work, self.cells, self.stack, _PLACE_CODES[self.place], _ARCH_CODES[self.arch])
 
 
 def _damaged(image: bytes, end: int) -> int:
@@ -45,7 +50,7 @@ class Summary:
             self.sections[tag] = memoryview(data)[at - length : at]
         try:
             work, cells, stack, place, arch = _FACTS.unpack_from(self.sections[FACTS])
-            self.facts = Facts(int(work), cells, stack, PLACES[place], (None, *ARCHES)[arch])
+            self.facts = Facts(int(work), cells, stack, _PLACES[place], _ARCHES[arch])
         except (LookupError, ValueError, OverflowError, struct.error):
             raise ImageError("bad image: the compiler's section is missing or damaged") from None
 

@@ -1,0 +1,68 @@
+"""The builds of ubayes, and the boards that each one runs on."""
+
+import re
+from typing import Any
+
+from microbayes.errors import OptionError
+
+BYTECODE = "bytecode"
+SOURCE = "source"  # in place of a build: .py files, which the board compiles itself
+
+# The firmware of each board loads the build that it is under: see py/persistentcode.h in MicroPython.
+BOARDS: dict[str, tuple[str, ...]] = {
+    "armv6m": ("pico", "pico-w", "rp2040", "cortex-m0", "cortex-m0+"),
+    "armv7m": ("cortex-m3",),
+    "armv7em": ("cortex-m4", "cortex-m7", "cortex-m33"),  # these three may lack a floating-point unit
+    "armv7emsp": ("pico2", "pico2-w", "rp2350", "pyboard", "pyboard-d", "stm32f4", "samd51", "nrf52840"),
+    "armv7emdp": ("teensy4", "teensy4.0", "teensy4.1", "stm32h7"),
+    "xtensawin": ("esp32", "esp32-s2", "esp32-s3"),
+    "rv32imc": ("esp32-c3", "esp32-c6", "pico2-riscv", "rp2350-riscv"),
+    "x86": (),
+    "x64": (),
+    BYTECODE: ("esp8266",),  # it has room for about 500 bytes of native code
+}
+ARCHES = tuple(BOARDS)
+BOARD_ARCHES = tuple(arch for arch in ARCHES if arch not in ("x86", "x64"))
+
+_NOTES = {"x86": "the 32-bit unix port", "x64": "the 64-bit unix port", BYTECODE: "any MicroPython, slowly"}
+_AMBIGUOUS = {
+    "xtensa": "write esp32 for an ESP32, or esp8266 for an ESP8266, which cannot load the native build",
+    "samd21": "write armv6m for one with a flash chip, or else bytecode: the rest run no native code",
+}
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_.-]", "", name.lower())
+
+
+_BY_NAME = {_folded(name): arch for arch, boards in BOARDS.items() for name in (arch, *boards)}
+
+
+def parse_arch(name: Any, source: bool = False) -> str:
+    """The build for a processor or a board, in any case and with or without dashes.
+
+    `source` allows that word too.
+    """
+    key = _folded(name) if isinstance(name, str) else ""
+    if source and key == SOURCE:
+        return SOURCE
+    if key in _BY_NAME:
+        return _BY_NAME[key]
+    if key in _AMBIGUOUS:
+        raise OptionError(f"arch: {name!r} could mean two builds: {_AMBIGUOUS[key]}")
+    raise OptionError(f"arch: no board or processor {name!r}. Give one of these names:\n{listing(source)}")
+
+
+def runs_on(arch: str) -> str:
+    return ", ".join([*BOARDS[arch], *([_NOTES[arch]] if arch in _NOTES else [])])
+
+
+def listing(source: bool = False) -> str:
+    """Every name, and how to find the one for a board that is not listed."""
+    rows = {arch: runs_on(arch) for arch in ARCHES} | (
+        {SOURCE: ".py files, for any Python"} if source else {}
+    )
+    lines = [f"  {arch:<10} {boards}" for arch, boards in rows.items()]
+    return "\n".join(
+        [*lines, "For another board, give its processor. `microbayes flash` finds it by itself."]
+    )
