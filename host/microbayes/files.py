@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+_unfinished: set[Path] = set()
 
 
 @contextmanager
@@ -16,6 +18,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
         return
     partial = target.with_name(f".{target.name}.{os.getpid()}.part")
+    _unfinished.add(partial)
     try:
         with open(partial, "wb") as file:
             yield file
@@ -25,7 +28,19 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        _discard(partial)
+
+
+def discard_unfinished() -> None:
+    """For a process that is about to end without unwinding its stack."""
+    for partial in list(_unfinished):
+        _discard(partial)
+
+
+def _discard(partial: Path) -> None:
+    with suppress(OSError):  # on a read-only disk even a file that is not there cannot be removed
+        partial.unlink()
+    _unfinished.discard(partial)
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:

@@ -1,44 +1,37 @@
 """Numba, set up once for the whole package."""
 
 import inspect
-import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event
 from numba.extending import intrinsic, overload
 
-
-class _WarmUpNotice(event.Listener):
-    """Numba raises this event only when its disk cache has nothing."""
-
-    told = False
-
-    def on_start(self, compiling: Any) -> None:
-        if not self.told and compiling.data["dispatcher"].py_func.__module__.startswith(
-            ("microbayes", "ubayes")
-        ):
-            self.told = True
-            print("microbayes: warming up: compiling to machine code, once on this computer", file=sys.stderr)
-
-    def on_end(self, compiling: Any) -> None:
-        pass
+from microbayes.jit_cache import cache_for
+from microbayes.signals import outside_callbacks
 
 
-event.register("numba:compile", _WarmUpNotice())
-
-
-def jit(function: Callable[..., Any], uses: tuple[Any, ...] = (), **options: Any) -> Any:
+def jit(
+    function: Callable[..., Any], uses: tuple[Any, ...] = (), signature: Any = None, **options: Any
+) -> Any:
     """Compile on first call, keep the code on disk, and let other threads run meanwhile.
 
-    Numba's cache watches only the function's own file. The files of what it `uses` go into its name there.
+    With a `signature`, compile now, and for that alone. Numba's cache watches only the file that the
+    function's code names. The files of what it `uses` go into its name there, after its qualified name.
     """
-    sources = b"".join(Path(inspect.getfile(inspect.unwrap(used))).read_bytes() for used in uses)
-    function.__qualname__ = f"{function.__name__}_{zlib.crc32(sources):08x}"
-    return numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
+    files = [inspect.getfile(inspect.unwrap(used)) for used in (jit, cache_for, *uses)]
+    function.__qualname__ += f"_{zlib.crc32(b''.join(Path(file).read_bytes() for file in files)):08x}"
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
+    if compiled is function:  # NUMBA_DISABLE_JIT is set
+        return function
+    compiled._cache = cache_for(function)  # Numba has no public way to choose a cache
+    compiled.compile = outside_callbacks()(compiled.compile)
+    if signature is not None:
+        compiled.compile(signature)
+        compiled.disable_compile()
+    return compiled
 
 
 def helper(function: Callable[..., Any]) -> Any:

@@ -9,11 +9,20 @@ from collections.abc import Sequence
 
 from microbayes import __version__
 from microbayes.errors import MicrobayesError
+from microbayes.signals import Stopped, stopping_on_signals
 
 COMMANDS = ("compile", "query", "inspect", "export", "simulate", "flash", "tradeoff")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        with stopping_on_signals():
+            return _run(arguments)
+    except KeyboardInterrupt as stop:
+        return stop.status if isinstance(stop, Stopped) else 130
+
+
+def _run(arguments: Sequence[str] | None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be in a script that the terminal lacks
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(
@@ -46,8 +55,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         return _fail("this computer ran out of memory")
-    except KeyboardInterrupt:
-        return 130
     return 0
 
 

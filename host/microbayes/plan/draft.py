@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -37,6 +38,13 @@ class Draft:
     priority: NDArray
     cost: float = math.inf  # inf if it does not fit its budget
     cells: float = math.inf
+
+
+@dataclass
+class Stop:
+    """Tells runs in other threads to give up. Unlike an Event, it can be sent to a process too."""
+
+    asked: bool = False
 
 
 class Shape:
@@ -76,7 +84,7 @@ class Shape:
         return Draft(joins, priority)
 
     def _run(
-        self, draft: Draft, budget: float, steps: int, schedule: Schedule, seed: int
+        self, draft: Draft, budget: float, steps: int, schedule: Schedule, seed: int, stop: Stop
     ) -> tuple[Draft, NDArray]:
         rows = np.zeros((2 * len(self.scopes) - 1, core.ROW))
         rows[: len(self.scopes), core.COUNT] = self._counts
@@ -90,14 +98,21 @@ class Shape:
         joins, priority = draft.joins.copy(), draft.priority.copy()
         variables, scratch = self._variables.copy(), np.zeros(10 * len(rows) + 3 * core.WIDTH, np.int64)
         variables[3] = priority
-        cost = anneal(rows.ravel(), state, variables, scratch, joins, priority, steps, np.array(schedule))
+        while True:
+            if stop.asked:
+                raise CancelledError
+            cost = anneal(rows.ravel(), state, variables, scratch, joins, priority, steps, np.array(schedule))
+            if not state[core.TURN]:
+                break
         return Draft(joins, priority, cost, rows[-1, core.PEAKS] if cost < math.inf else math.inf), rows
 
     def measure(self, draft: Draft) -> tuple[Draft, NDArray]:
-        return self._run(draft, math.inf, 0, Schedule(1.0, 1.0, 1.0), 0)
+        return self._run(draft, math.inf, 0, Schedule(1.0, 1.0, 1.0), 0, Stop())
 
-    def improve(self, draft: Draft, budget: float, steps: int, schedule: Schedule, seed: int) -> Draft:
-        draft, _ = self._run(draft, budget, steps, schedule, seed)
+    def improve(
+        self, draft: Draft, budget: float, steps: int, schedule: Schedule, seed: int, stop: Stop
+    ) -> Draft:
+        draft, _ = self._run(draft, budget, steps, schedule, seed, stop)
         return self.measure(draft)[0] if draft.cost < math.inf else draft
 
     def plan(self, draft: Draft) -> Plan:

@@ -6,7 +6,7 @@ and seeded by their rung, so a plan depends on neither the clock, the cores nor 
 
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from microbayes.dtree.orders import MoralGraph
 from microbayes.dtree.tree import Dtree
-from microbayes.plan.draft import Draft, Schedule, Shape
+from microbayes.plan.draft import Draft, Schedule, Shape, Stop
 from microbayes.plan.starts import dissected, greedy_tree, rerooted
 from microbayes.reduce.problem import Problem
 
@@ -69,13 +69,18 @@ class Ladder:
         """Share `steps` among the jobs. Returns the results that fit, best first."""
         entropy = [self.search.seed, stage, 0 if budget == math.inf else int(budget) + 1]
         seeds = np.random.SeedSequence(entropy).generate_state(len(jobs)).tolist()
-        futures = [
-            self.search.executor.submit(
-                (shape or self.shape).improve, draft, budget, steps // len(jobs) + 1, schedule, seed
-            )
-            for (draft, schedule), seed in zip(jobs, seeds, strict=True)
-        ]
-        return _best_first([future.result() for future in futures])
+        improve, each, stop = (shape or self.shape).improve, steps // len(jobs) + 1, Stop()
+        futures: list[Future[Draft]] = []
+        try:
+            for (draft, schedule), seed in zip(jobs, seeds, strict=True):
+                futures.append(
+                    self.search.executor.submit(improve, draft, budget, each, schedule, seed, stop)
+                )
+            return _best_first([future.result() for future in futures])
+        finally:  # after Ctrl-C or an error, leave the executor with nothing to wait for
+            stop.asked = True
+            for future in futures:
+                future.cancel()
 
     @cached_property
     def first_trees(self) -> list[Dtree]:

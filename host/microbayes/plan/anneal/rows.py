@@ -22,7 +22,8 @@ ROW = PEAKS + 2 * (WIDTH + 1)
 TOTAL, OVERSHOOT, LOGGED, TOUCHED, STAMP, BUDGET, RANDOM, PER_OUTPUT, PER_PRODUCT = range(9)
 PER_LEVEL, SPENT = range(9, 11)
 MOVED, OLD_PRIORITY = range(11, 13)  # the variable whose priority the move has changed
-STATE_SIZE = 13
+TURN, BEST, LAST_PRICE = range(13, 16)  # where a run has paused; the turn is 0 if it has not
+STATE_SIZE = 16
 
 JOURNAL = 1 << 16
 

@@ -7,6 +7,7 @@ from microbayes.jit import helper, jit, pointer
 from microbayes.plan.anneal.cost import join, recost
 from microbayes.plan.anneal.moves import rescope, reshape
 from microbayes.plan.anneal.rows import (
+    BEST,
     BUDGET,
     CELLS,
     CLUSTER_SIZE,
@@ -15,6 +16,7 @@ from microbayes.plan.anneal.rows import (
     COST,
     COUNT,
     JOURNAL,
+    LAST_PRICE,
     LEFT,
     LOGGED,
     MOVED,
@@ -32,6 +34,7 @@ from microbayes.plan.anneal.rows import (
     STATE_SIZE,
     TOTAL,
     TOUCHED,
+    TURN,
     WIDTH,
     Work,
     put,
@@ -41,6 +44,8 @@ from microbayes.program.steps import Area
 
 # A schedule.
 HOT, COLD, PRICE, PRICE_GROWTH, FLOOR, RESHAPING = range(6)
+
+_STEPS_BETWEEN_PAUSES = 200_000
 
 
 @helper
@@ -149,6 +154,8 @@ def _anneal(
     `rows` comes with the leaves' contexts, and with no steps it describes the plan on return. A join is
     (left, right, wants), and the root is the last. A step is about one visit to a node. Without a budget
     only the tree changes.
+
+    Compiled code cannot be interrupted, so a long run pauses: call again while `state[TURN]` is not 0.
     """
     nodes = len(rows) // ROW
     leaves = nodes - len(joins)
@@ -159,12 +166,18 @@ def _anneal(
         pointer(scratch), pointer(scratch[nodes:]), pointer(scratch[2 * nodes :]),
     )  # fmt: skip
     table = scratch[2 * nodes + 3 * WIDTH :]
-    if not _load(w, joins, nodes):
-        return np.inf
-    best, price = np.inf, -1.0
+    first, best, price = int(state[TURN]), state[BEST], state[LAST_PRICE]
+    state[TURN] = 0
+    if first == 0:
+        if not _load(w, joins, nodes):
+            return np.inf
+        best, price = np.inf, -1.0
+        state[SPENT] = 0
     rounds = max(steps // len(table), 1)
-    state[SPENT] = 0
-    for turn in range(rounds + 1):
+    for turn in range(first, rounds + 1):
+        if (turn - first) * len(table) > _STEPS_BETWEEN_PAUSES:
+            state[TURN], state[BEST], state[LAST_PRICE] = turn, best, price
+            break
         _draw_table(w, leaves, nodes, table)
         fits = state[OVERSHOOT] == 0
         if fits and state[TOTAL] < best:
