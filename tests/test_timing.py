@@ -73,9 +73,12 @@ def test_tables_read_back_whether_packed_or_not(network, smallest):
         part, _ = compiler.scoped.placed(math.inf, False)["sum"]
         addresses = compiler.encoder.encoded_tables(part.program, smallest).address
     assert any(address % 4 for address in addresses.values()) or not smallest
-    for (table, _), address in addresses.items():
+    for (table, own), address in addresses.items():
         read = [table_entry(summary, address, index) or 0 for index in range(table.values.size)]
-        assert sorted(read) == sorted(to_numbers(table.values).ravel())
+        # The table's own variable changes fastest, and the others lie in the order of all layouts.
+        stored = sorted(table.scope, key=lambda v: (v == own, compiler.reduced.order.index(v)))
+        expected = table.values.transpose([table.scope.index(v) for v in stored])
+        assert read == to_numbers(expected).ravel().tolist()
 
 
 def test_the_fit_finds_true_costs_and_never_a_negative_one():
