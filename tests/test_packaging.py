@@ -2,19 +2,23 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 import microbayes
 import runtimes
 from microbayes import reference
 
 ROOT = Path(__file__).resolve().parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
 OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation")
 NETWORK = """
@@ -64,6 +68,58 @@ def test_the_wheel_holds_both_packages_and_nothing_else(source, wheel):
         if path.is_file()
     }
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == modules
+
+
+def allows(requirements, name, version, **machine):
+    chosen = [each for each in map(Requirement, requirements) if each.name == name]
+    assert chosen
+    return all(
+        version in each.specifier for each in chosen if not each.marker or each.marker.evaluate(machine)
+    )
+
+
+@pytest.mark.parametrize(
+    ("system", "processor", "newest"),
+    [
+        ("darwin", "x86_64", False),
+        ("darwin", "arm64", True),
+        ("linux", "x86_64", True),
+        ("win32", "AMD64", True),
+    ],
+)
+def test_only_intel_macs_are_held_to_the_last_numba_with_a_wheel_for_them(system, processor, newest):
+    machine = {"sys_platform": system, "platform_machine": processor}
+    assert allows(PROJECT["dependencies"], "numba", "0.62.1", **machine)
+    assert allows(PROJECT["dependencies"], "numba", "0.63.0", **machine) == newest
+
+
+def test_the_tests_get_a_pgmpy_that_needs_no_pytorch():
+    assert not allows(PROJECT["optional-dependencies"]["test"], "pgmpy", "1.0.0")
+
+
+def test_dotted_names_in_the_docs_work_after_a_bare_import():
+    text = "".join(page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    names = sorted(set(re.findall(r"(?<![\w/.-])microbayes(?:\.[A-Za-z]\w*)+", text)) - {"microbayes.git"})
+    assert "microbayes.formats.as_network" in names
+    # One import brings in others, so each name is tried with the package forgotten.
+    script = """
+import sys
+for name in sys.argv[1:]:
+    for module in [module for module in sys.modules if module.startswith("microbayes")]:
+        del sys.modules[module]
+    import microbayes
+    eval(name)
+"""
+    run(sys.executable, "-c", script, *names)
+
+
+def test_a_bare_import_loads_nothing_more():
+    script = (
+        "import sys, microbayes; print(*(m for m in sys.modules if m.startswith(('microbayes.', 'num'))))"
+    )
+    assert run(sys.executable, "-c", script).split() == []
+    for name in ("nothing", "__main__", "formats.bif", ""):
+        assert not hasattr(microbayes, name)
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])

@@ -1,6 +1,6 @@
 """Exact Bayesian-network inference on a microcontroller, inside a RAM budget."""
 
-import importlib
+import importlib.util
 from typing import Any
 
 __version__ = "0.1.0"
@@ -31,6 +31,12 @@ __all__ = sorted(_PUBLIC)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _PUBLIC:
-        raise AttributeError(f"module 'microbayes' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"microbayes.{_PUBLIC[name]}"), name)
+    if name in _PUBLIC:
+        return getattr(importlib.import_module(f"microbayes.{_PUBLIC[name]}"), name)
+    if name.isidentifier() and not name.startswith("_") and importlib.util.find_spec(f"microbayes.{name}"):
+        return importlib.import_module(f"microbayes.{name}")
+    raise AttributeError(f"module 'microbayes' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_PUBLIC})
