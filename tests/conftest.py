@@ -2,7 +2,12 @@ from pathlib import Path
 
 import pytest
 
+import emulated
 import runtimes
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "firmware: runs on bare-metal MicroPython under QEMU, and is slow")
 
 
 @pytest.fixture(scope="session")
@@ -18,3 +23,11 @@ def shared():
 def micropython(request):
     """Each real MicroPython in turn. For just one, call `runtimes.get`."""
     return runtimes.get(request.param)
+
+
+@pytest.fixture(
+    scope="session", params=[pytest.param(name, marks=pytest.mark.firmware) for name in emulated.FIRMWARES]
+)
+def firmware(request):
+    """Each bare-metal firmware in turn. For just one, call `runtimes.firmware`."""
+    return runtimes.firmware(request.param)

@@ -1,11 +1,14 @@
 """The real MicroPython interpreters that `tools/runtimes` installs."""
 
 import os
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+import emulated
 
 LAUNCHERS = Path(__file__).resolve().parents[1] / ".runtimes" / "bin"
 
@@ -33,9 +36,26 @@ def get(name):
     """The runtime of that name. Without it the calling test is skipped, or fails in CI."""
     arch, bits = _PORTS[name]
     path = LAUNCHERS / f"micropython-{name}"
-    if not os.access(path, os.X_OK):
-        problem = f"{path.name} is not installed: run tools/runtimes, which gets it or says how to"
+    _require(os.access(path, os.X_OK), path.name)
+    return Runtime(name, path, arch, bits)
+
+
+def firmware(name):
+    """Bare-metal firmware, "m0" or "rv32". It is required as `get` requires a runtime."""
+    found = emulated.FIRMWARES[name]
+    _require(found.elf.exists() and shutil.which(found.qemu.split()[0]), f"the firmware {name}")
+    return found
+
+
+def qemu_xtensa():
+    found = shutil.which("qemu-xtensa-static") or shutil.which("qemu-xtensa")
+    _require(found, "qemu-xtensa")
+    return found
+
+
+def _require(present, what):
+    if not present:
+        problem = f"{what} is not installed: run tools/runtimes, which gets it or says how to"
         if os.environ.get("CI") == "true":
             pytest.fail(problem, pytrace=False)
         pytest.skip(problem)
-    return Runtime(name, path, arch, bits)

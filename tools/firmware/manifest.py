@@ -1,0 +1,1 @@
+module("_boot.py")  # type: ignore[name-defined]  # noqa: F821
