@@ -47,7 +47,7 @@ class FullModel(Model):
     def __init__(self, *parts: "Any") -> None:
         super().__init__(*parts)
         for v in range(self._listed if self._at[LIKELIHOODS] else 0):
-            if self._m[ARENA_AT] + self._entry(LIKELIHOODS, v) + self._size(v) > len(self._m):
+            if (at := self._entry(LIKELIHOODS, v)) and self._m[ARENA_AT] + at + self._size(v) > len(self._m):
                 raise ImageError("bad image")
             self._record(v, 0)
 
