@@ -34,7 +34,9 @@ def compile(
 ) -> Image:
     """Compile a network, a path, or a pgmpy or pyAgrum model. The options are the command line's."""
     with compiling(network, options, executor, progress) as compiler:
-        return compiler.image()
+        image = compiler.image()
+    image.try_out()
+    return image
 
 
 @contextmanager
@@ -85,11 +87,14 @@ class Compiler:
             image = self.within(ram, cells)
         if image is None or image.work > self.max_work:
             raise refusal.memory(self, image)
+        return self.finished(image)
+
+    def finished(self, image: Image) -> Image:
+        """With its notes, and its module of names if it needs one."""
         image.notes = (*self.network.notes, *self._savings(image))
-        if options.strip_names:
-            image.constants = constants_module(
-                [self.network.variables[v] for v in self.encoder.question.listed]
-            )
+        if self.options.strip_names:
+            listed = [self.network.variables[v] for v in self.encoder.question.listed]
+            image.constants = constants_module(listed, image.data)
         return image
 
     def within(self, ram: float, cells: float) -> Image | None:

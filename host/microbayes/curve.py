@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+from microbayes import ownership
 from microbayes.compiler import Progress, compiling
 from microbayes.draw import canvas
 from microbayes.draw.curve import draw_curves
@@ -70,6 +72,7 @@ class Tradeoff:
 
     def plot(self, path: canvas.Destination, title: str = "") -> None:
         """Draw to a .png, .svg or .pdf file."""
+        ownership.check_picture(Path(path))
         others = {} if self.paper is None else {"paper": self.paper}
         draw_curves({self.method: self.points, **others}, title, path)
 
@@ -97,6 +100,8 @@ def tradeoff(
         )
         compared = beside_paper and compiler.fitter is not compiler.paper
         paper = _improving(_stops(compiler.paper)) if compared else None
+        for point in (*points, *(paper or ())):
+            compiler.finished(point.image)
         width = width_of(points[-1].image, compiler.reduced.problems.values())
         return Tradeoff(points, width, compiler.options.method, paper)
 

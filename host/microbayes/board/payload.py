@@ -8,8 +8,10 @@ from microbayes.arches import SOURCE as SOURCE
 from microbayes.arches import parse_arch
 from microbayes.board.build import build
 from microbayes.board.link import sources
+from microbayes.constants import constants_path, read_constants
 from microbayes.errors import OptionError
-from microbayes.image.image import Image, constants_path
+from microbayes.image.image import Image
+from microbayes.ownership import stamped
 from ubayes import layout
 
 ImageSource = Image | str | os.PathLike[str]
@@ -32,9 +34,9 @@ class Payload:
         constants = {}
         if isinstance(source, Image):
             constants = {module.name: source.constants.encode()} if source.constants else {}
-        # Beside an image that has its names, the module is left from an earlier compile, and may be wrong.
-        elif layout.NAMES not in image.summary.sections and module.is_file():
-            constants = {module.name: module.read_bytes()}
+        # Beside an image that has its names, a module is the user's or is left from an earlier compile.
+        elif layout.NAMES not in image.summary.sections and (data := read_constants(path, image.data)):
+            constants = {module.name: data}
         return cls(image, path.name, constants)
 
     def files(self, arch: str) -> dict[str, bytes]:
@@ -56,7 +58,7 @@ def check_arch(name: str) -> str:
 
 
 def source_files(viper: bool) -> dict[str, bytes]:
-    return _in_package({f"{name}.py": text.encode() for name, text in sources(viper).items()})
+    return _in_package({f"{name}.py": stamped(text).encode() for name, text in sources(viper).items()})
 
 
 def _in_package(files: dict[str, bytes]) -> dict[str, bytes]:

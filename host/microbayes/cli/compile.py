@@ -29,14 +29,17 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from microbayes.compiler import compile
-    from microbayes.image.image import constants_path
+    from microbayes.constants import constants_path
+    from microbayes.image.image import check_destination
 
     network = shared.given_network(args)
     default = Path(Path(network).name.removesuffix(".gz")).stem + ".dtree"
     output = Path(args.output or shared.given_config(args).output or default)
     shared.check_output(output, {"network": network, "TOML file": args.config or args.network})
+    options = shared.given_options(args)
+    check_destination(output, bool(options.get("strip_names")))  # before the long search
     with shared.progress() as progress:
-        image = compile(network, progress=progress, **shared.given_options(args))
+        image = compile(network, progress=progress, **options)
     image.save(output)
     written = [str(output), *([] if image.constants is None else [str(constants_path(output))])]
     if args.json:

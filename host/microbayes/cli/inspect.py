@@ -72,13 +72,12 @@ def _named(names: list[Any], variables: Iterable[int]) -> list[str]:
 
 
 def _draw(image: "Image", names: list[Any], args: argparse.Namespace) -> list[str]:
-    from microbayes.draw import canvas, plan
+    from microbayes.draw import plan
     from microbayes.image.nodes import nodes
 
     paths = [path for path in (args.plot_tree, args.plot_arena) if path is not None]
     for path in paths:
-        canvas.check(path)
-        shared.check_output(path, {"image": args.image})
+        shared.check_picture(path, {"image": args.image})
     if len(paths) > len({Path(path).resolve() for path in paths}):
         raise OptionError(f"{paths[0]}: the two pictures need a file each")
     title = Path(args.image).name

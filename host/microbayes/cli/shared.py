@@ -109,6 +109,15 @@ def check_output(output: str | Path, inputs: dict[str, str | None]) -> None:
             raise OptionError(f"{output}: the output would replace the {role}")
 
 
+def check_picture(output: str, inputs: dict[str, str | None]) -> None:
+    from microbayes import ownership
+    from microbayes.draw import canvas
+
+    canvas.check(output)
+    check_output(output, inputs)
+    ownership.check_picture(Path(output))
+
+
 def define_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 

@@ -22,13 +22,11 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from microbayes.curve import tradeoff
-    from microbayes.draw import canvas
 
     network, drawing = shared.given_network(args), args.plot is not None
     options = shared.given_options(args) | {"ram": None, "cells": None}  # a TOML file's budget is for compile
     if drawing:
-        canvas.check(args.plot)
-        shared.check_output(args.plot, {"network": network})
+        shared.check_picture(args.plot, {"network": network})
     with shared.progress() as progress:
         found = tradeoff(network, beside_paper=drawing, progress=progress, **options)
     if drawing:

@@ -1,15 +1,17 @@
 """A compiled image, as users hold it."""
 
 import os
-import re
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from microbayes import ownership
 from microbayes.arches import BOARD_ARCHES, parse_arch
 from microbayes.budget import MEASURED, account
+from microbayes.constants import check_constants, constants_path
 from microbayes.files import replacing, write_atomically
 from microbayes.image.summary import Summary
+from microbayes.trial import try_image
 from ubayes import ImageError
 
 if TYPE_CHECKING:
@@ -22,10 +24,9 @@ class Image:
     def __init__(self, data: bytes) -> None:
         self.data = bytes(data)
         self.summary = Summary(self.data)
-        self.notes: tuple[
-            str, ...
-        ] = ()  # from the compiler: what it corrected, and what each reduction saved
+        self.notes: tuple[str, ...] = ()  # from the compiler: what it corrected and reduced
         self.constants: str | None = None  # from the compiler, if names were stripped: a module of indices
+        self._tried = False
 
     @classmethod
     def open(cls, source: "Image | bytes | str | os.PathLike[str]") -> "Image":
@@ -75,8 +76,19 @@ class Image:
         """Where each byte of RAM goes. By default, for the place and processor that it was compiled for."""
         return account(self.summary, place or self.place, parse_arch(arch) if arch else self.arch)
 
+    def try_out(self) -> None:
+        """Load and run the image, if that has not been done. Raises `MicrobayesError` if it fails."""
+        if not self._tried:
+            try_image(self)
+            self._tried = True
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the image, and beside it the module of index constants if there is one."""
+        """Write the image, and beside it the module of index constants if there is one.
+
+        Only an earlier image and its module are replaced: any other file raises `OptionError`.
+        """
+        check_destination(Path(path), self.constants is not None)
+        self.try_out()
         with replacing(path) as file:  # the two must match, so a failure of either leaves both as they were
             file.write(self.data)
             file.flush()
@@ -90,5 +102,7 @@ class Image:
         return load(self, runtime)
 
 
-def constants_path(image: str | os.PathLike[str]) -> Path:
-    return Path(image).with_name(re.sub(r"\W|^(?=\d)", "_", Path(image).stem) + "_names.py")
+def check_destination(path: Path, with_constants: bool) -> None:
+    ownership.check_image(path, "give the image another name, or delete that file")
+    if with_constants:
+        check_constants(path)

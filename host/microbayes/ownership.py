@@ -1,0 +1,66 @@
+"""Telling the files that microbayes wrote, and may replace, from those that a user wrote or edited."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from microbayes.errors import OptionError
+from ubayes.layout import MAGIC
+
+_HEADING = "# Written by microbayes, which replaces this file only if it is unedited. Checksum: "
+
+# Version 0.1.0 gave its files no checksum. These are the whole of what it wrote.
+_UNSTAMPED = re.compile(
+    r"# Indices for one image, written by microbayes\..*(\n+\w+ = \d+  # ['\"].*)*"
+    r"|# Written by microbayes export\.\nDATA = \((\n    b['\"].*)*\n\)"
+    r"|# Written by microbayes export\.(\n(package|module)\(['\"][^,\n]*, opt=3\))*"
+)
+_UNSTAMPED_SOURCES = ("a49c010cb0235f62", "cdf8855624ce1b5f", "f72b5f20f3e3cc80")
+
+
+def text_of(data: bytes) -> str:
+    """Without what editors and version control change unasked."""
+    return "\n".join(line.rstrip() for line in data.decode("utf-8-sig", "replace").split("\n")).strip()
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def stamped(source: str) -> str:
+    """Python source, under a heading by which `is_unedited` knows it."""
+    return f"{_HEADING}{digest(text_of(source.encode()).encode())}\n{source}"
+
+
+def is_unedited(data: bytes) -> bool:
+    text = text_of(data)
+    heading, _, rest = text.partition("\n")
+    return (
+        heading == _HEADING + digest(rest.encode())
+        or digest(text.encode()) in _UNSTAMPED_SOURCES
+        or _UNSTAMPED.fullmatch(text) is not None
+    )
+
+
+def check_source(path: Path, advice: str) -> None:
+    check(path, is_unedited, f"was not written by microbayes, or has been edited: {advice}")
+
+
+def check_image(path: Path, advice: str) -> None:
+    """An image may be replaced even if it is damaged."""
+    check(path, lambda head: MAGIC.startswith(head), f"is not an image: {advice}", len(MAGIC))
+
+
+def check_picture(path: Path) -> None:
+    """Matplotlib signs each of the formats."""
+    check(path, lambda data: b"Matplotlib" in data, "is not a plot: give another name, or delete it")
+
+
+def check(path: Path, ours: Callable[[bytes], bool], otherwise: str, size: int = -1) -> None:
+    """Refuse to replace a file, unless it is empty or its first `size` bytes are `ours`."""
+    if path.is_file():
+        with open(path, "rb") as file:
+            data = file.read(size)
+        if data and not ours(data):
+            raise OptionError(f"{path} would be lost. It {otherwise}")
