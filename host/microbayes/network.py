@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from microbayes.empty_rows import Allowed, Flags, first_reached
 from microbayes.errors import NetworkError
 
 Floats = NDArray[np.float64]
@@ -19,7 +20,9 @@ MAX_TABLE_ENTRIES = 1 << 24
 MAX_TABLE_AXES = 32  # NumPy 1's own limit
 
 ROW_TOLERANCE = 0.02  # a row whose sum is further from 1 is a mistake
+LEAST_ENTRY = -1e-5  # one minus the rest of a rounded row can be this far below 0
 _ROUNDING = 1e-4  # smaller corrections are not worth a note
+_MOST_NAMES = 20  # in one note
 _EXACT = 1e-12  # such rows keep their bits, so that copying a network changes nothing
 
 
@@ -110,6 +113,8 @@ class Network:
         object.__setattr__(self, "notes", self.notes + checker.notes())
         if self.bayesian:
             _check_acyclic(self)
+        if checker.empty:
+            _check_unreached(self, checker.empty)
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -135,6 +140,11 @@ def describe_row(parents: Sequence[Variable], row: int) -> str:
         row, state = divmod(row, len(parent.states))
         labels.append(f"{parent.name}={parent.states[state]}")
     return f"the row for ({', '.join(reversed(labels))})" if labels else "the row"
+
+
+def note_on(remark: str, names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return f"{remark}: {', '.join(names[:_MOST_NAMES])}{more}"
 
 
 def _is_name(name: object) -> bool:
@@ -164,7 +174,7 @@ def _check_variables(network: Network) -> None:
 
 
 class _FactorChecker:
-    """Checks and copies a network's factors, and remembers the largest correction to a row."""
+    """Checks and copies a network's factors, and remembers what it corrected."""
 
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -173,9 +183,18 @@ class _FactorChecker:
         self._subject = ""
         self._largest = _ROUNDING
         self._note: tuple[str, ...] = ()
+        self._raised: dict[int, None] = {}
+        self.empty: dict[int, Flags] = {}  # by variable, the rows that held nothing and are now uniform
 
     def notes(self) -> tuple[str, ...]:
-        return self._note
+        remarks: dict[str, Collection[int]] = {
+            "entries just below 0 were taken as 0": self._raised,
+            "empty rows that no case can reach were filled in": self.empty,
+        }
+        variables = self._network.variables
+        return self._note + tuple(
+            note_on(remark, [variables[v].name for v in about]) for remark, about in remarks.items() if about
+        )
 
     def checked(self, index: int) -> Table | NoisyMax:
         network = self._network
@@ -190,7 +209,7 @@ class _FactorChecker:
         if isinstance(factor, NoisyMax):
             return self._noisy_max(factor, scope)
         check_size([self._sizes[v] for v in scope], self._subject)
-        return Table(scope, self._array(factor.values, scope))
+        return Table(scope, self._array(factor.values, scope, may_be_empty=True))
 
     def _scope(self, given: Sequence[int]) -> tuple[int, ...]:
         if not all(isinstance(v, int | np.integer) and 0 <= v < len(self._sizes) for v in given):
@@ -216,7 +235,7 @@ class _FactorChecker:
         links = tuple(self._array(link, (v, child)) for v, link in zip(parents, factor.links, strict=True))
         return NoisyMax(scope, links, self._array(factor.leak, (child,)), tuple(map(int, factor.ranking)))
 
-    def _array(self, given: ArrayLike, scope: tuple[int, ...]) -> Floats:
+    def _array(self, given: ArrayLike, scope: tuple[int, ...], may_be_empty: bool = False) -> Floats:
         try:
             values = np.asarray(given).astype(np.float64, order="C", casting="same_kind")
         except (TypeError, ValueError):
@@ -225,13 +244,22 @@ class _FactorChecker:
         if values.shape != shape:
             axes = ", ".join(self._network.variables[v].name for v in scope)
             raise self._error(f"its table has shape {values.shape}, but ({axes}) needs {shape}")
-        # The second bound keeps a row's sum finite. NaN fails both.
-        if not (values.min() >= 0 and values.max() < 1e304):
-            raise self._entry_error(values, scope)
+        if not _in_range(values):
+            if self._network.bayesian:
+                self._mend(values.reshape(-1, shape[-1]), may_be_empty)
+            if not _in_range(values):
+                raise self._entry_error(values, scope)
         if self._network.bayesian:
-            self._normalise(values.reshape(-1, shape[-1]), scope)
+            self._normalise(values.reshape(-1, shape[-1]), scope, may_be_empty)
         values.flags.writeable = False
         return values
+
+    def _mend(self, rows: Floats, may_be_empty: bool) -> None:
+        if may_be_empty and len(rows) > 1:
+            rows[np.isnan(rows).all(axis=1)] = 0  # counts of 0, divided by their sum
+        if (rounded := (rows < 0) & (rows >= LEAST_ENTRY)).any():
+            rows[rounded] = 0
+            self._raised[self._index] = None
 
     def _entry_error(self, values: Floats, scope: tuple[int, ...]) -> PartError:
         place = int(np.argmin((values >= 0) & (values < 1e304)))
@@ -246,11 +274,15 @@ class _FactorChecker:
         row = place // values.shape[-1]
         return self._error(f"{self._row(scope, row)} has {cause}", row)
 
-    def _normalise(self, rows: Floats, scope: tuple[int, ...]) -> None:
+    def _normalise(self, rows: Floats, scope: tuple[int, ...], may_be_empty: bool) -> None:
         sums = rows.sum(axis=1)
         errors = np.abs(sums - 1)
         row = int(errors.argmax())
         if errors[row] > ROW_TOLERANCE + _EXACT:
+            if may_be_empty and len(rows) > 1 and not sums.all():
+                self.empty[self._index] = sums == 0
+                rows[sums == 0] = 1 / rows.shape[1]
+                return self._normalise(rows, scope, may_be_empty=False)
             raise self._error(f"{self._row(scope, row)} sums to {sums[row]:.6g}, not 1", row)
         if errors[row] > self._largest:
             self._largest = errors[row]
@@ -264,6 +296,26 @@ class _FactorChecker:
 
     def _error(self, cause: str, row: int | None = None) -> PartError:
         return PartError(f"{self._subject}: {cause}", self._index, row)
+
+
+def _in_range(values: Floats) -> bool:
+    """The second bound keeps a row's sum finite. NaN fails both."""
+    return bool(values.min() >= 0 and values.max() < 1e304)
+
+
+def _check_unreached(network: Network, empty: dict[int, Flags]) -> None:
+    tables = {
+        v: Allowed(f.scope, f.values > 0) for v, f in enumerate(network.factors) if isinstance(f, Table)
+    }
+    if reached := first_reached(network.sizes, tables, empty):
+        *parents, child = (network.variables[v] for v in network.factors[reached.variable].scope)
+        raise PartError(
+            f"variable {child.name!r}: {describe_row(parents, reached.row)} is empty or sums to 0, and that "
+            f"case {'can occur' if reached.certain else 'could not be ruled out'}; fill the row in, or learn "
+            "the tables with a prior count",
+            reached.variable,
+            reached.row,
+        )
 
 
 def _check_acyclic(network: Network) -> None:

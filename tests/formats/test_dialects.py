@@ -40,6 +40,7 @@ def test_hugin_subtypes_weights_and_formulas():
     assert [f.values.tolist() for f in network.factors] == [[0.25, 0.75], [[0.5, 0.5]] * 2, [[0, 1], [1, 0]]]
     assert (network.targets, network.sensors) == (("B",), ("C",))
     assert set(network.notes) == {
+        "rows of whole numbers were taken as counts: node1",
         "no data, so taken as uniform: B",
         "the saved table was used, not the formula: C",
     }
@@ -174,7 +175,7 @@ def test_the_largest_correction_is_reported():
         ("netica", "chance = DETERMIN;", "delays = ((1));", "9: variable 'E'", "temporal"),
         ("netica", "probs = (0.1, 0.9);", "", "8: variable 'D'", "formula"),
         ("netica", "(99, 0)", "(99, -1)", "6: variable 'C'", "outside its levels"),
-        ("netica", "#0", "@undef", "5: variable 'B'", "'@undef'"),
+        ("netica", "#0", "@undef", "5: variable 'B'", "(A=hi) is empty"),
         ("netica", "B (level)", "B (other)", "5: variable 'B'", "not defined"),
         ("netica", "node F", "title = x node F", "10", "expected ';'"),
         ("msbn", "max", "plus", "9: variable 'C'", "'plus' is not supported"),

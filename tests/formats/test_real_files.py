@@ -5,6 +5,7 @@ import json
 import math
 
 import numpy as np
+import pyagrum as gum
 import pytest
 from format_samples import SHARED, needs_shared
 from numpy.testing import assert_allclose
@@ -18,7 +19,6 @@ FORMATS = SHARED / "formats"
 EXPECTED = json.loads((FORMATS / "expected.json").read_bytes()) if FORMATS.is_dir() else {}
 REFUSALS = {
     "bif/carpo.bif": "'N5': rows are missing",
-    "dne/dibello_rnetica.dne": "'Skill': has no table",
     "xdsl/buncesfarm_submodels.xdsl": "'Irrigate': decision",
     "xdsl/continuous_equation.xdsl": "'PropLongLived': equation",
     "xdsl/rslatch_dynamic.xdsl": "temporal",
@@ -60,6 +60,11 @@ def multiply(tables, kept):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_each_file_gives_its_priors_or_its_refusal(name):
     expected = EXPECTED[name]
+    if name == "dne/dibello_rnetica.dne":  # listed as refused, for a root that has no table
+        network = read(FORMATS / name)
+        assert "no data, so taken as uniform: Skill" in network.notes
+        assert weights(network, "Score1")[0] == pytest.approx((0.8455347 + 0.5 + 0.1544653) / 3)
+        return
     if expected["expect"] == "refuse":
         with pytest.raises(NetworkError, match=REFUSALS.get(name)):
             read(FORMATS / name)
@@ -97,7 +102,6 @@ def test_published_probability_of_evidence():
 
 @pytest.mark.parametrize("path", sorted(SHARED.glob("networks/*.bif.gz")), ids=lambda path: path.name)
 def test_bnlearn_networks_agree_with_pyagrum(path, tmp_path):
-    gum = pytest.importorskip("pyagrum")
     network = read(path)
     # pyAgrum cannot read these marks in a state's name, and no number holds one.
     text = gzip.decompress(path.read_bytes())

@@ -15,16 +15,27 @@ if TYPE_CHECKING:
 
 __all__ = ["as_network", "read", "read_evidence", "read_text"]
 
+# Binary files that are mistaken for networks, and what to do with each.
+_BINARY = {
+    ".neta": "Netica's binary format cannot be read; in Netica, use File > Save As and choose .dne",
+    ".hkb": "Hugin's binary format cannot be read; in Hugin, save the network as a .net file",
+    ".dtree": "this is a compiled image; give the network that it was compiled from",
+}
+
 
 def read(path: FilePath) -> "Network":
     """The network in a file. Its content decides the format, whatever its name."""
-    from microbayes.formats.detect import parse
+    from microbayes.formats.detect import UnknownFormat, parse
 
-    text = read_text(path)
+    text = None
     try:
+        text = read_text(path)
         return parse(text)
     except NetworkError as error:
-        raise NetworkError(f"{path}: {error}") from None
+        advice = _BINARY.get(os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1])
+        if advice and (isinstance(error, UnknownFormat) or (text is None and os.access(path, os.R_OK))):
+            raise NetworkError(f"{path}: {advice}") from None
+        raise NetworkError(str(error) if text is None else f"{path}: {error}") from None
 
 
 def as_network(source: object) -> "Network":

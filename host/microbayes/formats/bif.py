@@ -15,14 +15,18 @@ from microbayes.network import Network
 # A property ends at its semicolon or, lacking one, before the next statement's line.
 _PROPERTY = re.compile(
     rf'(?:[^;{{}}"/\n]+|{STRING}|\{{[^{{}}]*\}}|{C_COMMENT}|/'
-    r"|\n\s*(?=\S)(?!(?:property|type|table|default)\b|\())*;?",
+    r"|\n\s*(?=\S)(?!(?:property|type|table|default)\b|\()){0,10000};?",
     re.DOTALL,
 )
 _FUNCTION = re.compile(r"property\W+function\W+(max|or|plus)\b", re.IGNORECASE)
 # Nearly all of a large file is rows of this form.
-_PLAIN_ROW = re.compile(r'\s*\(([^;"/{}()\n]*)\)([^;"/{}()\n]*);')
+_PLAIN_ROW = re.compile(r'\s*\(([^;"/{}()\n]{0,10000})\)([^;"/{}()\n]*);')
 _WORD = re.compile(rf'{STRING}|[^\s,"]+', re.DOTALL)
-_HEADING = re.compile(rf'\(((?:[^"|]|{STRING})*)(?:\|(.*))?\)', re.DOTALL)
+_HEADING = re.compile(rf'\(([^"|]*(?:{STRING}[^"|]*)*)(?:\|(.*))?\)', re.DOTALL)
+# A name whose commas are all inside brackets. An interval's two brackets need not be of one kind.
+_BRACKETED = re.compile(r"(?:[(\[][^()\[\]]*[)\]]|[^,])+")
+_MAX_LIST = 1 << 20  # characters in a list of names
+_QUOTE = "; a name with a comma in it needs quotation marks"
 
 
 @dataclass
@@ -85,18 +89,25 @@ def _variable(tokens: Tokens, draft: Draft) -> None:
         tokens.expect("]")
         tokens.accept("=")
         tokens.expect("{")
-        states = _states(tokens.until("}"), count)
+        states = _states(_listed(tokens, "}"), count)
         tokens.accept(";")
         if len(states) != count:
-            raise refusal(line, name, f"declares {count} states but lists {len(states)}")
+            raise refusal(line, name, f"declares {count} states but lists {len(states)}{_QUOTE}")
     draft.declare(name, states or (), line)
 
 
+def _listed(tokens: Tokens, closer: str) -> str:
+    line, text = tokens.line, tokens.until(closer)
+    if len(text) > _MAX_LIST:
+        raise refusal(line, tokens.variable, f"a list is past the limit of {_MAX_LIST:,} characters")
+    return text
+
+
 def _states(text: str, count: int) -> list[str]:
-    """Divides `text` into `count` names if it can: `a b`, `not a,b` and `[0,1), [1,2)` each hold two."""
+    """Divides `text` into `count` names if it can: `a b`, `not a,b` and `(0, 1], (1, 2]` each hold two."""
     if '"' not in text:
-        for comma in (",", ", "):
-            states = [state.strip() for state in text.split(comma)]
+        for comma in (",", ", ", None):
+            states = [state.strip() for state in (text.split(comma) if comma else _BRACKETED.findall(text))]
             if len(states) == count and all(states):
                 return states
     return _words(text)
@@ -115,7 +126,7 @@ def _variables(text: str, declared: Container[str]) -> list[str]:
 
 def _family(tokens: Tokens, draft: Draft) -> Family:
     line = tokens.line
-    heading = _HEADING.fullmatch(tokens.until("{").strip())
+    heading = _HEADING.fullmatch(_listed(tokens, "{").strip())
     first = _variables(heading[1], draft.variables) if heading else []
     if not heading or not first or (heading[2] is not None and len(first) > 1):
         raise refusal(line, None, "expected 'probability ( child | parents )'")
@@ -133,7 +144,7 @@ def _probability(tokens: Tokens, draft: Draft) -> _Block:
             for line, row in tokens.matches(_PLAIN_ROW):
                 block.rows.append((line, _states(row[1], count), numbers(row[2], line, child)))
             if len(block.rows) == before:
-                labels, _, entries = tokens.until(";")[1:].rpartition(")")
+                labels, _, entries = _listed(tokens, ";")[1:].rpartition(")")
                 block.rows.append((line, _states(labels, count), numbers(entries, line, child)))
         elif block.table is None and tokens.accept("table"):
             line = tokens.line

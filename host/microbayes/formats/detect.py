@@ -2,7 +2,8 @@
 
 import re
 
-from microbayes.formats import bif, dne, dsc, hugin, uai, xdsl, xmlbif, xmltree
+from microbayes.errors import NetworkError
+from microbayes.formats import bif, bulk, dne, dsc, hugin, uai, xdsl, xmlbif, xmltree
 from microbayes.formats.tokens import C_COMMENT, refusal, shown
 from microbayes.network import Network
 
@@ -23,7 +24,12 @@ _BY_FIRST_WORD = {
 }
 
 
+class UnknownFormat(NetworkError):
+    """The text does not begin as any network does."""
+
+
 def parse(text: str) -> Network:
+    bulk.check(text)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     text = text.removesuffix("\x1a")  # DOS's end-of-file mark
@@ -43,7 +49,8 @@ def parse(text: str) -> Network:
     if start == len(text):
         raise refusal(None, None, "the file is empty, or holds only comments")
     found = shown(text[start : start + 80].partition("\n")[0])
-    raise refusal(text.count("\n", 0, start) + 1, None, f"{found} does not begin a network in {_FORMATS}")
+    line = text.count("\n", 0, start) + 1
+    raise UnknownFormat(f"line {line}: {found} does not begin a network in {_FORMATS}")
 
 
 def _parse_xml(text: str) -> Network:

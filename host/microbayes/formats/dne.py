@@ -1,6 +1,7 @@
 """Netica's DNET-1 text format."""
 
 import itertools
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,7 @@ from microbayes.network import MAX_STATES, Network
 # The rest of a node's fields do not bear on the model.
 _LISTS = ("kind", "discrete", "states", "statetitles", "levels", "parents", "functable", "delays")
 _FLAGS = ("equation", "evidence", "likelihood")  # only their presence matters
+_BLANKS = ("@undef", "@imposs")  # entries that were never filled in, or whose case cannot occur
 
 
 @dataclass
@@ -40,19 +42,25 @@ def parse(text: str) -> Network:
         _check_kind(node)
         draft.declare(node.name, _states(node), node.line)
     for node in nodes:
-        if "probs" in node.fields:
+        if _has_probs(node):
             draft.add_flat(node.family, node.fields["probs"])
         elif "functable" in node.fields:
             states = draft.variables[node.name].states
-            results = {word: _result(node, states, word) for word in dict.fromkeys(node.fields["functable"])}
+            results = {w: _result(node, states, w) for w in dict.fromkeys(node.fields["functable"])}
             draft.add_function(node.family, [results[word] for word in node.fields["functable"]])
         elif "equation" in node.fields:
             raise node.family.error("formula nodes are not supported; use Netica's Equation to Table first")
-        else:
+        elif node.family.parents:
             raise node.family.error("has no table")
+        else:
+            draft.add_uniform(node.family)
     found = [node.name for node in nodes if node.fields.keys() & {"evidence", "likelihood"}]
     draft.note("findings saved in the file are not applied", found)
     return draft.network()
+
+
+def _has_probs(node: _Node) -> bool:
+    return not all(map(math.isnan, node.fields.get("probs", ())))
 
 
 def _nodes(tokens: Tokens) -> list[_Node]:
@@ -114,7 +122,7 @@ def _node(tokens: Tokens, classes: dict[str, _Node]) -> _Node:
         if key in node.fields:
             raise tokens.error(f"{key} is given twice")
         if key == "probs":
-            node.fields[key] = tokens.nested_numbers()
+            node.fields[key] = tokens.nested_numbers(blanks=_BLANKS)
         elif key == "numstates":
             node.fields[key] = tokens.integer("the number of states", MAX_STATES)
         else:
@@ -160,8 +168,10 @@ def _states(node: _Node) -> list[str]:
     return next(distinct, [str(i) for i in range(len(lists[0]))])
 
 
-def _result(node: _Node, states: tuple[str, ...], word: str) -> str:
+def _result(node: _Node, states: tuple[str, ...], word: str) -> str | None:
     """The state that an entry of a functable stands for: by its name, by #index or by a value."""
+    if word in _BLANKS:
+        return None
     if word in node.fields.get("states", ()):
         return word
     if word[:1] == "#" and word[1:].isdecimal() and len(word) < 10 and int(word[1:]) < len(states):

@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from microbayes.errors import NetworkError
 from microbayes.formats.tokens import refusal, shown
 from microbayes.network import (
+    LEAST_ENTRY,
     MAX_VARIABLES,
+    ROW_TOLERANCE,
     Floats,
     Network,
     NoisyMax,
@@ -20,6 +22,7 @@ from microbayes.network import (
     Variable,
     check_size,
     describe_row,
+    note_on,
 )
 
 # A default row, an omitted table or a count of states lets a few bytes stand for a great many.
@@ -107,33 +110,54 @@ class Draft:
         """Adds a CPT that has its shape already."""
         self._put(family, Table(self._scope(family), values))  # type: ignore[arg-type]
 
-    def add_flat(self, family: Family, entries: ArrayLike, *, child_first: bool = False) -> None:
+    def add_flat(self, family: Family, entries: Sequence[float], *, child_first: bool = False) -> None:
         """Adds a CPT from its entries. The last parent varies fastest, and the child faster or slowest."""
-        self.add(family, self._shaped(family, entries, child_first))
+        if len(entries) or family.parents:
+            self.add(family, self._shaped(family, entries, child_first))
+        else:
+            self.add_uniform(family)
 
-    def add_weights(self, family: Family, entries: ArrayLike | None) -> None:
-        """Adds a CPT whose rows are weights, which are all equal if there are none."""
-        values = np.ones(self.reserve(family)) if entries is None else self._shaped(family, entries, False)
+    def add_uniform(self, family: Family) -> None:
+        shape = self.reserve(family)
+        self.add(family, np.full(shape, 1 / shape[-1]))
+        self.note("no data, so taken as uniform", [family.child])
+
+    def add_weights(self, family: Family, entries: Sequence[float]) -> None:
+        """Adds a CPT whose rows need not sum to 1."""
+        values = self._shaped(family, entries, False)
+        rows = values.reshape(-1, values.shape[-1])
         with np.errstate(all="ignore"):
-            sums = values.sum(axis=-1, keepdims=True)
-            # Any other row stays as it is, for the validator to name.
-            sound = (sums > 0) & np.isfinite(sums) & (values.min(axis=-1, keepdims=True) >= 0)
-        self.add(family, values / np.where(sound, sums, 1))
+            sums = rows.sum(axis=1)
+            # Any other row stays as it is, for the validator to normalise or to name.
+            scaled = (sums > 0) & np.isfinite(sums) & (rows.min(axis=1) >= LEAST_ENTRY)
+            scaled &= np.abs(sums - 1) > ROW_TOLERANCE
+        if scaled.any():
+            if (slips := scaled & (rows != np.rint(rows)).any(axis=1)).any():
+                row = int(slips.argmax())
+                where = f"{describe_row(self.members(family)[:-1], row)} sums to {sums[row]:.6g}"
+                self.note("rows were scaled to sum to 1, but may hold a slip", [f"{family.child} ({where})"])
+            else:
+                self.note("rows of whole numbers were taken as counts", [family.child])
+            rows[scaled] /= sums[scaled, None]
+        self.add(family, rows.reshape(values.shape))
 
-    def add_function(self, family: Family, results: Sequence[str]) -> None:
-        """Adds a deterministic CPT, from the child's state for each row."""
+    def add_function(self, family: Family, results: Sequence[str | None]) -> None:
+        """Adds a deterministic CPT, from the child's state for each row. None leaves a row empty."""
         *sizes, width = self.reserve(family)
         family.check_count(len(results), math.prod(sizes), "resulting states")
         places = {state: i for i, state in enumerate(self.variables[family.child].states)}
         for result in results:
-            if result not in places:
+            if result is not None and result not in places:
                 raise family.error(f"its function gives the unknown state {shown(result)}")
         values = np.zeros((len(results), width))
-        values[np.arange(len(results)), [places[result] for result in results]] = 1
+        given = {row: places[result] for row, result in enumerate(results) if result is not None}
+        values[list(given), list(given.values())] = 1
         self.add(family, values.reshape(*sizes, width))
 
     def add_rows(self, family: Family, rows: Sequence[Row], default: Row | None = None) -> None:
         """Adds a CPT from rows in any order, and a default for the rest."""
+        if not (rows or default or family.parents):
+            return self.add_uniform(family)
         shape = self.reserve(family)
         parents, width = self.members(family)[:-1], shape[-1]
         offsets, count = [], 1
@@ -191,7 +215,7 @@ class Draft:
                 tuple(self._factors[name] for name in names),
                 targets=tuple(self.targets),
                 sensors=tuple(self.sensors),
-                notes=tuple(f"{remark}: {', '.join(about)}" for remark, about in self._notes.items()),
+                notes=tuple(note_on(remark, about) for remark, about in self._notes.items()),
             )
         except PartError as error:
             name = names[error.factor]

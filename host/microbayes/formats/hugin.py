@@ -47,8 +47,10 @@ def parse(text: str) -> Network:
     if tokens.accept("}") and tokens.next:
         raise refusal(tokens.line, None, "only one class is supported; save the network as a flat NET file")
     for family, weights in potentials:
-        draft.add_weights(family, weights)
-    draft.note("no data, so taken as uniform", [f.child for f, weights in potentials if weights is None])
+        if weights is None or not (weights or family.parents):
+            draft.add_uniform(family)
+        else:
+            draft.add_weights(family, weights)
     return draft.network()
 
 

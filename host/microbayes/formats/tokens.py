@@ -1,12 +1,13 @@
 """The tokeniser under every format that is not XML."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from microbayes.errors import NetworkError
 from microbayes.network import MAX_TABLE_ENTRIES
 
 MAX_NESTING = 64
+MAX_TOKENS = 4_000_000  # a run of numbers is taken in one piece, and counts once
 
 STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 # A comment left open runs to the end, so that no pattern ever has to backtrack over one.
@@ -81,7 +82,7 @@ class Tokens:
         self.line = 1
         self._text = text
         self._syntax = syntax
-        self._start = self._end = 0
+        self._start = self._end = self._count = 0
         self._move_to(0)
 
     def error(self, cause: str) -> NetworkError:
@@ -141,9 +142,11 @@ class Tokens:
                 found.append(self.name())
         return found
 
-    def nested_numbers(self) -> list[float]:
-        """The numbers before a semicolon, however round brackets group them."""
+    def nested_numbers(self, blanks: Iterable[str] = ()) -> list[float]:
+        """The numbers before a semicolon, however round brackets group them. Each of `blanks` is NaN."""
         line, text = self.line, self.until(";")
+        for blank in blanks:
+            text = text.replace(blank, "nan")
         if text.count("(") != text.count(")"):
             raise refusal(line, self.variable, "the brackets of its table do not match")
         return numbers(text.replace("(", " ").replace(")", " "), line, self.variable)
@@ -155,9 +158,12 @@ class Tokens:
             raise self.error(f"{what} is {self.next}, past the limit of {limit:,}")
         return int(self.take())
 
+    def peek(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        return pattern.match(self._text, self._start)
+
     def match(self, pattern: re.Pattern[str]) -> str:
         """Takes whatever `pattern` matches here, for text that does not divide into tokens."""
-        found = pattern.match(self._text, self._start)
+        found = self.peek(pattern)
         if not found:
             return ""
         self._move_to(found.end())
@@ -224,3 +230,6 @@ class Tokens:
         self.line += self._text.count("\n", self._start, start)
         self._start = start
         self.next = found[1]
+        self._count += 1
+        if self._count > MAX_TOKENS:
+            raise self.error(f"the file is past the limit of {MAX_TOKENS:,} names, keywords and marks")

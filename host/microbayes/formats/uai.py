@@ -20,6 +20,8 @@ from microbayes.network import (
 _SYNTAX = Syntax(r"#[^\n]*", "#")
 _MAX_TABLES = 10 * MAX_VARIABLES
 _PYAGRUM_SCOPE = re.compile(r"^\d+(?: \d+)+   # \S", re.MULTILINE)
+_PYAGRUM_MARKOV = re.compile(r"^\d+ # nbr (?:Nodes|Factors)", re.MULTILINE)
+_PYAGRUM_AXES = re.compile(r"\d+[ \t]*# \{((?:\d{1,9}, ){0,99}\d{1,9})\}")
 _BATCH = 256  # entries taken by one match
 
 
@@ -39,10 +41,11 @@ def parse(text: str) -> Network:
         raise refusal(
             line, None, f"a BAYES file needs a table for each of {count} variables, not {len(scopes)}"
         )
+    pyagrum = not bayes and "# nbr" in text and _PYAGRUM_MARKOV.search(text)
     lines, tables = [], []
     for scope in scopes:
         lines.append(tokens.line)
-        tables.append(_table(tokens, draft, scope))
+        tables.append(_table(tokens, draft, _pyagrum_scope(tokens, scope) if pyagrum else scope))
     if tokens.next:
         raise refusal(tokens.line, None, "surplus entries after the last table")
     if bayes:
@@ -52,6 +55,8 @@ def parse(text: str) -> Network:
             draft.add(_family(table.scope, line), table.values)
         return draft.network()
     notes = ("this BAYES file's tables are not CPTs, so they are read as weights",) if bayes else ()
+    if pyagrum:
+        notes = ("read in the order that pyAgrum's comments give, which is not UAI's",)
     try:
         return Network(tuple(draft.variables.values()), tuple(tables), bayesian=False, notes=notes)
     except PartError as error:
@@ -61,6 +66,21 @@ def parse(text: str) -> Network:
 def _scope(tokens: Tokens, count: int) -> tuple[int, ...]:
     size = tokens.integer("the size of a scope", MAX_TABLE_AXES)
     return tuple(tokens.integer("the index of a variable", count - 1) for _ in range(size))
+
+
+def _pyagrum_scope(tokens: Tokens, scope: tuple[int, ...]) -> tuple[int, ...]:
+    """pyAgrum lists a scope in any order. The comment on its table has the axes, fastest first."""
+    if len(scope) < 2 or not tokens.next:
+        return scope
+    comment = tokens.peek(_PYAGRUM_AXES)
+    axes = tuple(map(int, comment[1].split(","))) if comment else ()
+    if sorted(axes) != sorted(scope):
+        tokens.variable = None
+        raise tokens.error(
+            "pyAgrum wrote this file in an order of its own, and this table lacks the comment that gives it; "
+            "save the file again, or pass the model itself"
+        )
+    return axes[::-1]
 
 
 def _family(scope: tuple[int, ...], line: int) -> Family:
@@ -88,11 +108,11 @@ def _table(tokens: Tokens, draft: Draft, scope: tuple[int, ...]) -> Table:
 
 def _check_order(text: str, tables: list[Table], lines: list[int]) -> None:
     """Two libraries write entries in orders of their own, which the standard one would misread."""
-    if _are_cpts(tables):
-        suspects = [i for i, table in enumerate(tables) if len(table.scope) > 2]
-        if not suspects or len(_PYAGRUM_SCOPE.findall(text)) != len(tables):
-            return
+    suspects = [i for i, table in enumerate(tables) if len(table.scope) > 2]
+    if suspects and len(_PYAGRUM_SCOPE.findall(text)) == len(tables):
         cause = "the file is laid out as pyAgrum writes it, with the parents in the wrong order"
+    elif _are_cpts(tables):
+        return
     else:
         turned = [Table(t.scope, t.values.ravel().reshape(t.values.shape, order="F")) for t in tables]
         if not _are_cpts(turned):

@@ -29,6 +29,8 @@ def parse(root: Element, preamble: str) -> Network:
         family = Family(name, parents, node.line)
         if node.tag == "cpt" and pyagrum and len(parents) > 1:
             _pyagrum_table(node, family, draft, version=(int(pyagrum[1]), int(pyagrum[2])))
+        elif node.tag == "cpt" and not (parents or node.all("probabilities")):
+            draft.add_uniform(family)
         elif node.tag == "cpt":
             draft.add_flat(family, _numbers(node, "probabilities"))
         elif node.tag == "deterministic":

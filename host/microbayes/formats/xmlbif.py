@@ -43,7 +43,9 @@ def _definition(element: Element, draft: Draft, child_first: bool) -> None:
         table = holder.one("table", child)
         return table.line, _texts(holder, "value", "outcome"), numbers(table.text, table.line, child)
 
-    if not element.all("entry", "default"):
+    if not (family.parents or element.all("table", "entry", "default")):
+        draft.add_uniform(family)
+    elif not element.all("entry", "default"):
         draft.add_flat(family, row(element)[2], child_first=child_first)
     elif element.all("table"):
         raise family.error("surplus rows: it has a whole table too")

@@ -1,5 +1,6 @@
 """XML as a small tree that knows its lines. Entities are refused, so none is expanded or fetched."""
 
+import itertools
 import re
 from dataclasses import dataclass, field
 from typing import NoReturn
@@ -7,6 +8,8 @@ from xml.parsers import expat
 
 from microbayes.formats.tokens import MAX_NESTING, refusal
 
+MAX_CHARACTERS = 64 << 20  # older parsers take quadratic time over one long comment or attribute
+_MAX_DECLARED_ATTRIBUTES = 64  # the parser goes through them at every element
 _DECLARATION = re.compile(r"\s*<\?xml\s[^>]*>", re.IGNORECASE)
 _ENCODING = re.compile(r"""encoding\s*=\s*["']([^"']*)""", re.IGNORECASE)
 _READABLE = re.compile(r"utf.*|(us-)?ascii|(windows-|cp)1252|iso.?8859.1|latin.?1", re.IGNORECASE)
@@ -41,6 +44,8 @@ class Element:
 
 
 def parse(text: str) -> Element:
+    if len(text) > MAX_CHARACTERS:
+        raise refusal(None, None, f"the XML is past the limit of {MAX_CHARACTERS:,} characters")
     parser = expat.ParserCreate()
     stack = [Element("", 0)]
 
@@ -57,7 +62,15 @@ def parse(text: str) -> Element:
     def entity(name: str, *_: object) -> NoReturn:
         raise refusal(parser.CurrentLineNumber, None, f"XML entities are not supported, and {name!r} is one")
 
-    parser.buffer_text = True
+    declared = itertools.count(1)
+
+    def attribute(*_: object) -> None:
+        if next(declared) > _MAX_DECLARED_ATTRIBUTES:
+            cause = f"the DTD is past the limit of {_MAX_DECLARED_ATTRIBUTES} attributes"
+            raise refusal(parser.CurrentLineNumber, None, cause)
+
+    parser.buffer_text = parser.specified_attributes = True
+    parser.AttlistDeclHandler = attribute
     parser.StartElementHandler = start
     parser.EndElementHandler = lambda _: stack.pop()
     parser.CharacterDataHandler = lambda piece: stack[-1].pieces.append(piece)
