@@ -103,17 +103,14 @@ SAVED = {
     "old mac": CASES.replace("\n", "\r").rstrip(),
     "gzip": gzip.compress(CASES.encode()),
     "german excel": "sep=;\n" + CASES.replace(",", ";").replace(".", ",").replace("1200", "1200,00"),
-    "titles": "Pump 4, north well\nNoise,measured at the casing\n\n" + CASES,
     "spaces and capitals": CASES.replace(",", " , ").upper(),
     "pandas": CASES.replace("1200", "1200.0").replace(",,,", ",NaN,NA,#N/A"),
     "numpy": CASES.replace("1200", "1.200000000000000000e+03"),
     "columns reversed": "\n".join(",".join(line.split(",")[::-1]) for line in CASES.splitlines()),
-    "empty rows": CASES + ",,,\n,,,\n",
     "typeset": CASES.replace("1200", "1\u202f200").replace("-5", "\u22125"),
     "quoted commas": CASES.replace("0.1 0.5 0.25", '"0.1, 0.5, 0.25"'),
     "trailing delimiters": CASES.replace("\n", ",,\n"),
-    "blank lines and comments": CASES.replace("\n08", "\n\n# restart\n08") + "\n \n",
-    "joined logs": CASES.replace("08:03", CASES.splitlines()[0] + "\n08:03"),
+    "blank lines": "\n" + CASES.replace("\n08", "\n\n08") + "\n \n\x1a",
 }
 
 
@@ -122,9 +119,36 @@ def test_a_file_as_people_save_it_gives_the_same_result(simulate, form):
     assert simulate(SAVED[form], "--ignore", "time") == simulate(CASES, "--ignore", "time")
 
 
+@pytest.mark.parametrize(
+    ("text", "option", "refusal", "skipped"),
+    [
+        ("Pump 4\nNoise,at the casing\n\n" + CASES, ["--header-line", "4"], "line 1: no header", 3),
+        ('# Noise,"x\n' + CASES, ["--comment", "#"], "line 1: ", 1),
+        (CASES.replace("\n08:03", "\n # restart\n08:03"), ["--comment", "#"], "line 5: has 1 cell", 1),
+        (CASES + "Total,11194\n", ["--comment", "Total"], "line 7: has 2 cells", 1),
+        (CASES.replace("08:03", "\ufeff" + CASES.split()[0] + "\n08:03"), ["--joined"], "line 5, column", 1),
+    ],
+)
+def test_a_line_that_is_no_case_is_refused_until_an_option_skips_it(simulate, text, option, refusal, skipped):
+    errors = simulate(text, "--ignore", "time", status=1)
+    assert refusal in errors and option[0] in errors
+    found = json.loads(simulate(text, "--ignore", "time", "--json", *option))
+    assert found["cases"] == json.loads(simulate(CASES, "--ignore", "time", "--json"))["cases"]
+    assert found["summary"]["skipped_lines"] == skipped
+
+
+def test_a_reading_out_of_range_is_shown_and_counted(simulate):
+    assert "out of range, and so unobserved: 1\n" in simulate(CASES, "--ignore", "time", "-o", "out.csv")
+    rows = csv.DictReader(io.StringIO(Path("out.csv").read_text()))
+    assert [row["out_of_range"] for row in rows] == ["", "", "", "BearingTemp=9999", ""]
+    found = json.loads(simulate(CASES, "--ignore", "time", "--json"))
+    assert [case.get("out_of_range") for case in found["cases"]] == [None] * 3 + [{"BearingTemp": 9999}, None]
+    assert found["summary"]["out_of_range"] == 1
+
+
 def test_a_blank_line_in_a_lone_column_is_an_unobserved_case(simulate):
     rows = csv.DictReader(io.StringIO(simulate('DripTray\nwet\n\n""\ndry\n\n')))
-    assert [row["evidence(DripTray)"] for row in rows] == ["wet", "", "", "dry"]
+    assert [row["evidence(DripTray)"] for row in rows] == ["wet", "", "", "dry", ""]
 
 
 def test_a_row_of_empty_cells_is_a_case_where_all_columns_are_evidence(simulate):
@@ -142,15 +166,14 @@ def test_a_header_alone_is_no_cases(simulate, image):
     [
         ("Noise", "Nose", "line 1: no variable in the image named 'Nose'; did you mean 'Noise'"),
         ("DripTray", "noise", "line 1: two columns are named 'Noise'"),
-        ("DripTray", "Bearing", "line 2, column 'Bearing': 'Bearing' cannot get evidence"),
+        ("DripTray", "Bearing", "'Bearing' cannot get evidence in this image: give --keep 'Bearing'"),
         ("DripTray", "", "line 2: column 4 holds 'dry' but has no name"),
         ("wet", "wett", "line 4, column 'DripTray': no state of 'DripTray' named 'wett'"),
         ("1200", "1.200", "line 2, column 'BearingTemp': '1.200' could be thousands or a fraction"),
         ("1200", '"1,000"', "could be thousands or a fraction"),
         ("1200", "12.5", "'12.5' is not a reading"),
         ("1200", "1.2E+03", "with all its digits"),
-        ("08:04", "Total", "line 6: the row 'Total' is not a case"),
-        ("0 0 0", "1 2", "line 5, column 'Noise': 'Noise' needs a state, or 3 likelihoods"),
+        ("0 0 0", "1 2", "line 5, column 'Noise': 'Noise' needs 3 likelihoods"),
         ("0 0 0", "0,0,0", "line 5: has 6 cells, and the header has 4; quote"),
         ("hot,grinding,", "12", "line 6: has 2 cells"),
         ("wet", '"wet', "line 4: check the quotes"),

@@ -12,7 +12,7 @@ import pytest
 import microbayes
 import networks
 from microbayes import reference
-from microbayes.host.evidence import give
+from microbayes.host.evidence import index_calls
 from microbayes.network import Network, Table, Variable
 from microbayes.simulation import run
 from microbayes.simulation.results import Results
@@ -63,8 +63,8 @@ def test_a_batch_answers_as_the_model_does_case_by_case(seed):
     assert results.error.max() < 1e-5 and results.log_error.max() < 2e-5
     for at, case in enumerate(cases):
         model = image.model()
-        for name, text in case.items():
-            give(model, model.index(name), text)
+        for method, variable, argument in index_calls(model, case):
+            getattr(model, method)(variable, argument)
         model.run()
         assert results.work[at] == model.work()
         assert results.log_evidence[at] == pytest.approx(model.log_evidence(), abs=1e-12)

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from microbayes.cli import shared
+from microbayes.errors import OptionError
 from microbayes.text import figure
 
 _BAR = 20
@@ -16,9 +17,11 @@ def define(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         metavar="VAR=VALUE",
         help="a state; or a raw reading, for a sensor with thresholds; or likelihoods such as 0.8,0.2,0, "
-        "for a --soft variable. In an image without names, give indices",
+        "for a --soft variable. In an image without names, give indices. VAR:state or VAR:reading says "
+        "which a number is",
     )
     parser.add_argument("--evidence", dest="evidence_file", metavar="FILE", help="a UAI .evid file")
+    parser.add_argument("--network", metavar="FILE", help="the network whose variables the .evid file counts")
     parser.add_argument(
         "--runtime",
         choices=("auto", "cpython", "numba"),
@@ -29,20 +32,30 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from microbayes.formats import read_evidence
-    from microbayes.host.evidence import give, split_assignments
+    from microbayes.host.evidence import assignment, gather
     from microbayes.host.model import load
 
+    if args.network and not args.evidence_file:
+        raise OptionError("--network goes with --evidence, whose indices it explains")
     model = load(args.image, args.runtime)
-    pairs = list(read_evidence(args.evidence_file).items()) if args.evidence_file else []
-    for variable, value in split_assignments(model, args.evidence, pairs).items():
-        give(model, variable, value)
+    findings = [assignment(model.variables, word) for word in args.evidence]
+    if args.evidence_file:
+        from microbayes.formats import as_network
+        from microbayes.host.matching import file_findings
+
+        findings += file_findings(model, args.evidence_file, args.network and as_network(args.network))
+    for method, variable, argument in gather(findings):
+        getattr(model, method)(variable, argument)
     model.run()
     answers = model.answers()
     if args.json:
         shared.print_json(answers)
-    else:
-        _show(answers)
+        return
+    for name, reading in answers.get("out_of_range", {}).items():
+        sensor = model.variables.find(name)
+        valid = f"{sensor.edges[0]} to {sensor.edges[-1] - 1}"
+        print(f"The reading {reading} is out of range ({valid}), so {sensor.title} is unobserved")
+    _show(answers)
 
 
 def _show(answers: dict[str, Any]) -> None:
@@ -60,7 +73,9 @@ def _show(answers: dict[str, Any]) -> None:
         entries = {", ".join(map(str, entry["states"])): entry["probability"] for entry in joint["entries"]}
         rows("Joint of " + ", ".join(map(str, joint["variables"])), entries)
     for kind in ("map", "mpe"):
-        if kind in answers:
+        if kind in answers.get("too_unlikely", ()):
+            print(f"\n{kind.upper()}: no answer, since even the best is too unlikely for the number format")
+        elif kind in answers:
             print(f"\n{kind.upper()}, with ln Pr({kind}, e) = {answers['log_' + kind]:.6f}")
             for variable, state in answers[kind].items():
                 print(f"  {variable} = {state}")

@@ -15,7 +15,8 @@ from microbayes.text import figure
 if TYPE_CHECKING:
     from microbayes.simulation.run import Summary
 
-_OPTIONS = ("keep", "ignore", "samples", "seed", "network", "runtime", "micropython", "ram", "arch", "jobs")
+_CASE_OPTIONS = ("keep", "ignore", "observe", "header_line", "comment", "joined", "samples", "seed")
+_OPTIONS = (*_CASE_OPTIONS, "network", "runtime", "micropython", "ram", "arch", "jobs")
 
 
 def define(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +28,21 @@ def define(parser: argparse.ArgumentParser) -> None:
         help="a CSV file with a column for each variable observed, whose cells are states, readings, "
         "likelihoods or empty; or a .npy file of state indices",
     )
-    group.add_argument("--keep", action="append", metavar="COLUMN", help="copy this column to the results")
+    group.add_argument(
+        "--keep",
+        action="append",
+        metavar="COLUMN",
+        help="copy this column to the results, and take no evidence from it",
+    )
     group.add_argument("--ignore", action="append", metavar="COLUMN", help="leave this column out")
+    group.add_argument(
+        "--observe", action="append", metavar="COLUMN", help="take evidence from this kept column too"
+    )
+    group.add_argument("--header-line", metavar="N", help="the header's line, if titles are above it")
+    group.add_argument(
+        "--comment", action="append", metavar="TEXT", help="skip the lines that start with this"
+    )
+    group.add_argument("--joined", action="store_true", help="skip the lines that repeat the header")
     group.add_argument("--samples", metavar="N", help="how many to draw, without --cases (default: 100)")
     group.add_argument("--seed", metavar="N", help="of the samples (default: 0)")
 
@@ -85,7 +99,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _describe(summary: "Summary") -> str:
-    counts = {"impossible": summary.impossible, "too unlikely for the number format": summary.too_unlikely}
+    counts = {
+        "impossible": summary.impossible,
+        "with an answer too unlikely for the number format": summary.too_unlikely,
+    }
     unanswered = "".join(f"; {count:,} {why}" for why, count in counts.items() if count)
     lines = [
         f"Cases: {summary.cases:,} on {summary.runtime}{unanswered}",
@@ -93,6 +110,12 @@ def _describe(summary: "Summary") -> str:
         f"Work:  {figure(summary.total_work / max(summary.cases, 1))} multiply-adds on average, "
         f"{figure(summary.max_work)} at most; the bound is {figure(summary.work_bound)}",
     ]
+    if summary.out_of_range:
+        lines.append(f"Readings out of range, and so unobserved: {summary.out_of_range:,}")
+    if summary.skipped_lines:
+        lines.append(f"Lines skipped as asked: {summary.skipped_lines:,}")
+    if summary.withheld:
+        lines.append(f"Kept, and not taken as evidence: {', '.join(summary.withheld)}")
     if summary.max_error is not None:
         logs = "" if summary.max_log_error is None else f", {summary.max_log_error:.2g} in a logarithm"
         lines.append(f"Error: at most {summary.max_error:.2g} in a probability{logs}")

@@ -1,125 +1,165 @@
-"""Evidence as people type it, on a command line or in a cell of a table."""
+"""What a case means, be it words on a command line, a row of cells or a dictionary.
 
-import re
-import unicodedata
-from collections.abc import Iterable, Sequence
-from decimal import Decimal
-from typing import Any
+There the user names no method, so a value may be a state, a reading or likelihoods. This module tells which,
+or refuses. A value means what it does to `observe`, `measure` or `weigh`, whose rules are in variables.py.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from microbayes.errors import OptionError, unknown
-from microbayes.host.model import HostModel
+from microbayes.host import spelling
+from microbayes.host.variables import Variable, Variables, is_index, is_number, plain
+
+if TYPE_CHECKING:
+    from microbayes.host.model import HostModel
 
 Finding = tuple[str, int | list[float]]  # the model's method, and its argument
+Call = tuple[str, int, int | list[float]]  # the same, with the variable's index between them
 
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,000 or 1.000
-_SPACED = re.compile(r"[+-]?\d{1,3}([ '\u2019]\d{3})+")
-_NUMBER = re.compile(r"[+-]?\d{1,18}([.,]\d{0,30})?(e[+-]?\d{1,2})?")
-
-
-def find_variable(model: HostModel, name: str) -> int:
-    return model.index(int(name) if not model.named and name.isdecimal() else name)
+KINDS = ("state", "reading")  # `FlowMeter:reading` says what the values of FlowMeter are
+_MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "<na>", "null", "?", "*"])
 
 
-def fold(text: object) -> str:
-    """Text without the differences that nobody means: case, outer spaces, and Unicode's spellings."""
-    return unicodedata.normalize("NFKC", str(text)).replace("\u2212", "-").strip().casefold()
+@dataclass(frozen=True)
+class Field:
+    """A variable as a case names it: by the title of a column, a key, or the left of VAR=VALUE."""
 
+    variable: Variable
+    by_name: bool
+    kind: str = ""  # one of KINDS, if the user said which
 
-def find_name(names: Sequence[Any], text: str) -> int | None:
-    """The name that is `text`, or else the only one that folds to the same."""
-    if text in names:
-        return names.index(text)
-    folded = fold(text)
-    alike = [index for index, name in enumerate(names) if fold(name) == folded]
-    return alike[0] if len(alike) == 1 else None
+    def value(self, value: Any) -> Finding | None:
+        """What a cell or a dictionary's value means. None is unobserved."""
+        variable, value = self.variable, plain(value)
+        if isinstance(value, str):
+            folded = spelling.fold(value)
+            missing = folded in _MISSING and not (folded and spelling.alike(variable.states, value))
+            return None if missing else self.text(value)
+        if value is None or (not isinstance(value, Iterable) and spelling.fold(value) in ("nan", "<na>")):
+            return None
+        variable.need("observe")
+        if self.kind == "reading":
+            return "measure", variable.reading(value)
+        if isinstance(value, Iterable) and not self.kind:
+            return "weigh", variable.likelihoods(value, self.by_name)
+        if not (self._takes_readings and is_number(value)):
+            return "observe", variable.state(value, self.by_name)
+        number = variable.reading(value)
+        if not self.by_name and 0 <= number < len(variable.states):
+            return self._state_or_reading(number, number, surely_state=is_index(value) and not variable.named)
+        return self._state_or_reading(variable.places.get(str(number)), number, surely_state=False)
 
-
-def check_observable(model: HostModel, variable: int) -> None:
-    if variable not in model.roles()["observe"]:
-        name = model.names()[variable]
-        raise OptionError(f"{name!r} cannot get evidence: compile the image with --observe for it")
-
-
-def interpret(model: HostModel, variable: int, text: str) -> Finding:
-    """A state's name always means that state. Otherwise a number is a reading, and several are weights."""
-    check_observable(model, variable)
-    roles, states, plain = model.roles(), model.names(variable), fold(text)
-    sensor = variable in roles["sensors"]
-    state = find_name(states, text) if model.named else None
-    if state is not None:
+    def text(self, text: str, commas_separate: bool = False) -> Finding:
+        """Text is a state's name, a reading or likelihoods. It is an index only if the image has no names."""
+        variable, number = self.variable.need("observe"), spelling.integer(text)
+        state = None if self.kind == "reading" else self._state_spelt(text)
+        if state is None and "soft" in variable.roles and not self.kind:
+            weights = spelling.numbers(text, commas_separate)
+            if weights and self._takes_readings and number is not None:
+                if len(weights) == len(variable.states):
+                    raise OptionError(
+                        f"{text!r} could be a reading or likelihoods: write {str(number)!r} or '[{text}]'"
+                    )
+            elif weights:
+                return "weigh", variable.likelihoods(weights, self.by_name)
+        if state is None and number is not None and self.kind != "reading":
+            state = variable.places.get(str(number) if variable.named else number)
+        if self._takes_readings and number is not None:
+            return self._state_or_reading(state, number, surely_state=not variable.named)
+        if state is None:
+            raise self._refusal(text)
         return "observe", state
-    if sensor and _GROUPED.fullmatch(plain):
-        raise OptionError(f"{text!r} could be thousands or a fraction: write the reading in plain digits")
-    if variable in roles["soft"] and len(parts := _weights(plain)) > 1:
-        return "weigh", _likelihoods(parts, text, model.names()[variable], len(states))
-    number = _integer(plain)
-    if sensor:
-        if number is None:
-            raise OptionError(
-                f"{text!r} is not a reading, which is a whole number with all its digits, "
-                f"and there is {unknown('state', text, map(str, states))}"
+
+    @property
+    def _takes_readings(self) -> bool:
+        return "sensors" in self.variable.roles and self.kind != "state"
+
+    def _state_spelt(self, text: str) -> int | None:
+        variable = self.variable
+        if text in variable.places or not variable.named:
+            return variable.places.get(text)
+        return spelling.find_name(variable.states, text)
+
+    def _state_or_reading(self, state: int | None, reading: int, surely_state: bool) -> Finding:
+        """For a number that may stand for `state`, and does if `surely_state` and it is no valid reading."""
+        variable = self.variable
+        if state is None or state == variable.bin(reading):
+            return "measure", reading
+        if surely_state and variable.bin(reading) < 0:
+            return "observe", state
+        raise self.ambiguity(f"{reading} could be a reading of {variable.title} or one of its states")
+
+    def ambiguity(self, cause: str) -> OptionError:
+        name = self.variable.name
+        key = name if self.by_name else self.variable.index
+        return OptionError(f"{cause}: in place of {key!r}, write '{name}:reading' or '{name}:state'")
+
+    def _refusal(self, text: str) -> OptionError:
+        variable = self.variable
+        if variable.named:
+            cause = str(unknown(f"state of {variable.title} named", text, variable.states))
+        else:
+            cause = f"{variable.title} has the states 0 to {len(variable.states) - 1}, not {text!r}"
+        if self._takes_readings and spelling.is_grouped(text):
+            cause = f"{text!r} could be thousands or a fraction: write the reading in plain digits"
+        elif self._takes_readings:
+            other = "" if self.kind else f", and it is no state ({cause})"
+            cause = f"{text!r} is not a reading, which is a whole number with all its digits{other}"
+        elif "soft" in variable.roles and not self.kind:
+            cause = f"{variable.title} needs a state, or {len(variable.states)} likelihoods: {cause}"
+        return OptionError(cause)
+
+
+def find_field(variables: Variables, key: Any, kinds: Collection[str] = KINDS) -> Field:
+    """A variable's name or index, perhaps with a kind after a colon. A variable's whole name comes first."""
+    kind = ""
+    if isinstance(key, str) and key not in variables.by_name:
+        name, colon, ending = key.rpartition(":")
+        if colon and ending in kinds:
+            key, kind = name, ending
+        if not variables.by_name and key.isdecimal() and len(key) < 10:
+            key = int(key)
+    variable = variables.find(key)
+    return Field(variable.need("sensors") if kind == "reading" else variable, isinstance(key, str), kind)
+
+
+def index_calls(model: "HostModel", case: Mapping[Any, Any]) -> list[Call]:
+    """A case, as `simulate` takes one, in the calls that give it to a model with no evidence.
+
+    Each is made as `getattr(model, method)(variable, argument)`, on the host or on a board.
+    """
+    if not isinstance(case, Mapping):
+        raise OptionError(f"a case is a dictionary of evidence by variable, not {case!r}")
+    fields = ((find_field(model.variables, key), value) for key, value in case.items())
+    return gather((field.variable, field.value(value)) for field, value in fields)
+
+
+def gather(findings: Iterable[tuple[Variable, Finding | None]]) -> list[Call]:
+    """The calls for one case, in which no finding may replace another."""
+    found: dict[int, Finding] = {}
+    for variable, finding in findings:
+        if finding and found.setdefault(variable.index, finding) != finding:
+            first, second = (
+                variable.states[argument] if method == "observe" and isinstance(argument, int) else argument
+                for method, argument in (found[variable.index], finding)
             )
-        return "measure", number
-    if number is not None and (state := find_name(states, str(number))) is not None:
-        return "observe", state
-    if number is not None and not model.named:
-        raise OptionError(f"variable {variable} has the states 0 to {len(states) - 1}, not {number}")
-    return "observe", model.index(variable, text)  # which names the nearest states
+            raise OptionError(f"{variable.title} is given twice: as {first!r} and as {second!r}")
+    return [(method, v, argument) for v, (method, argument) in found.items()]
 
 
-def _integer(text: str) -> int | None:
-    """Also as pandas, NumPy and spreadsheets write one: 12.0, 1.2e+01, 12,00 or 1 200."""
-    if _SPACED.fullmatch(text):
-        return int(re.sub(r"[^\d-]", "", text))
-    if not _NUMBER.fullmatch(text) or _GROUPED.fullmatch(text):
-        return None
-    number = Decimal(text.replace(",", "."))
-    rounded = int(number.as_tuple().exponent) > 0  # 4.13E+04 has lost digits
-    return None if rounded or number != int(number) else int(number)
-
-
-def _weights(text: str) -> list[str]:
-    """Commas separate the numbers, unless something else does: then they are decimal commas."""
-    text = text.strip("[]() ")
-    if ";" in text or re.search(r"\d\s+\d", text):
-        return [part.rstrip(",").replace(",", ".") for part in re.split(r"[;\s]+", text)]
-    return re.split(r"[,\s]+", text)
-
-
-def _likelihoods(parts: list[str], text: str, name: object, count: int) -> list[float]:
-    try:
-        weights = [float(part) for part in parts]
-    except ValueError:
-        weights = []
-    if len(weights) != count or not all(0 <= weight < float("inf") for weight in weights):
-        raise OptionError(f"{name!r} needs a state, or {count} likelihoods of zero or more, not {text!r}")
-    return weights
-
-
-def give(model: HostModel, variable: int, text: str) -> None:
-    method, argument = interpret(model, variable, text)
-    getattr(model, method)(variable, argument)
-
-
-def split_assignments(
-    model: HostModel, words: Iterable[str], pairs: Iterable[tuple[str, str]] = ()
-) -> dict[int, str]:
-    """Each VAR=VALUE as a variable's index and its value. Both may hold `=` themselves."""
-    found: dict[int, str] = {}
-    for name, value in (*pairs, *(_split(model, word) for word in words)):
-        if found.setdefault(find_variable(model, name), value) != value:
-            raise OptionError(
-                f"{name!r} is given twice: as {found[find_variable(model, name)]!r} and as {value!r}"
-            )
-    return found
-
-
-def _split(model: HostModel, word: str) -> tuple[str, str]:
+def assignment(variables: Variables, word: str) -> tuple[Variable, Finding]:
+    """What VAR=VALUE means. Both sides may hold `=` themselves."""
     ways = [(word[:at], word[at + 1 :]) for at, letter in enumerate(word) if letter == "="]
     if not ways:
         raise OptionError(f"evidence is written VAR=STATE, not {word!r}")
-    known = [(name, value) for name, value in ways if name in model.names()]
-    whole = [(name, value) for name, value in known if value in model.names(name)]
+    named = variables.by_name
+    known = [(name, value) for name, value in ways if name in named]
+    whole = [(name, value) for name, value in known if value in named[name].places]
     if len(whole) > 1:
         raise OptionError(f"{word!r} could be evidence on {whole[0][0]!r} or on {whole[1][0]!r}")
-    return (whole or known[::-1] or ways)[0]
+    with_kind = [(name, value) for name, value in ways if name.rpartition(":")[0] in named]
+    name, value = (whole or with_kind or known[::-1] or ways)[0]
+    field = find_field(variables, name)
+    return field.variable, field.text(value, commas_separate=True)

@@ -1,15 +1,17 @@
-"""ubayes on the host: the board's own model, with names in dictionaries and Numba for large images."""
+"""ubayes on the host: the board's own model, with fuller messages, threads, and Numba for large images."""
 
 import os
 import sys
 from array import array
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Mapping, Sequence, Set
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from microbayes.errors import OptionError, unknown
+from microbayes.host.turns import Turns
+from microbayes.host.variables import Variable, Variables
 from microbayes.image.image import Image
-from ubayes import ImpossibleEvidence, kernel, layout
+from ubayes import ImpossibleEvidence, OutOfRange, kernel, layout
 from ubayes.extras import FullModel
 
 if TYPE_CHECKING:
@@ -31,10 +33,12 @@ def load(source: Image | bytes | str | os.PathLike[str], runtime: str = "numba")
 
 
 class HostModel(FullModel):
+    """Each method turns its arguments into indices, and hands them to the board's method in its turn."""
+
     def __init__(self, image: Image, runtime: str) -> None:
         self.image, self.runtime = image, runtime
-        self._known: dict[int | None, dict[Any, int]] = {}
-        self._touched: set[int] = set()  # the variables that may have evidence
+        self._turns = Turns()
+        self._given: dict[int, int | None] = {}  # the variables with evidence, or the reading out of range
         execute: Any = kernel.execute
         memory = array("i", [0]) * image.summary.words
         if runtime == "numba":
@@ -59,44 +63,141 @@ class HostModel(FullModel):
             "map": [v for v, at in enumerate(column(layout.MAP)[1:]) if at],
             "mpe": [v for v, at in enumerate(column(layout.MPE)[1:]) if at],
         }
+        self.variables = self._describe()
+
+    def _describe(self) -> Variables:
+        groups = [(role, set(members)) for role, members in self._roles.items()]
+        thresholds, found = self.image.summary.column(layout.THRESHOLDS), Variables()
+        for v, name in enumerate(super().names()):
+            roles = frozenset(role for role, members in groups if v in members)
+            at = thresholds[v] if "sensors" in roles else 0
+            pairs = thresholds[at + 1 : at + 1 + 2 * thresholds[at]] if at else []
+            edges, bins = [low - layout.READING_BIAS for low in pairs[::2]], [s - 1 for s in pairs[1::2]]
+            found.append(Variable(v, name, super().names(v), roles, edges, bins))
+        return found
 
     def roles(self) -> dict[str, list[int]]:
         """The variables, by index, for each option that the image was compiled with."""
         return self._roles
 
-    def _record(self, v: int, evidence: int) -> None:
-        self._touched.add(v)
-        super()._record(v, evidence)
+    def index(self, variable: int | str, state: int | str | None = None) -> int:
+        return self.variables.find(variable).index if state is None else self.variables.state(variable, state)
+
+    def names(self, variable: int | str | None = None) -> list[Any]:
+        if variable is None:
+            return [each.name for each in self.variables]
+        return list(self.variables.find(variable).states)
+
+    def _with(self, role: str, variable: int | str) -> int:
+        return self.variables.find(variable).need(role).index
+
+    def observe(self, variable: int | str, state: int | str) -> None:
+        v = self._with("observe", variable)
+        self._turns.change(partial(self._give, v, self.variables.state(variable, state)))
+
+    def measure(self, sensor: int | str, reading: int) -> int:
+        found = self.variables.find(sensor)
+        state = found.bin(reading := found.reading(reading))
+        self._turns.change(partial(self._give, found.index, state, reading if state < 0 else None))
+        return state
 
     def weigh(self, variable: int | str, likelihoods: Any) -> None:
-        self._touched.add(self._find(variable))
-        super().weigh(variable, [x if isinstance(x, int) else float(x) for x in likelihoods])
+        found = self.variables.find(variable)
+        weights = found.likelihoods(likelihoods, isinstance(variable, str))
+        self._turns.change(partial(self._give, found.index, weights))
+
+    def withdraw(self, variable: int | str) -> None:
+        self._turns.change(partial(self._give, self.variables.find(variable).index, -1))
 
     def clear(self) -> None:
-        for v in self._touched:
-            super()._record(v, 0)
-        self._touched.clear()
+        self._turns.change(self._withdraw_all)
+
+    def _give(self, v: int, evidence: int | list[float], out_of_range: int | None = None) -> None:
+        """Likelihoods, a state, or -1 for none."""
+        self._given[v] = out_of_range
+        if isinstance(evidence, list):
+            super().weigh(v, evidence)
+        elif evidence >= 0:
+            super().observe(v, evidence)
+        else:
+            super().withdraw(v)
+
+    def _withdraw_all(self) -> None:
+        for v in self._given:
+            super().withdraw(v)
+        self._given.clear()
+
+    def start(self) -> None:
+        self._turns.take(super().start)
+
+    def step(self, work: int) -> bool:
+        return self._turns.take(self._step, work)
+
+    def _step(self, work: int) -> bool:
+        # Evidence that came during a run's last step restarts the run, if it is new.
+        return super().step(work) or (self._turns.catch_up() and super().step(1))
 
     def run(self) -> None:
         self.start()
-        while self.step(1 << 22):
+        while self.step(1 << 22 if self.runtime == "numba" else 20_000):
             pass
+
+    def log_evidence(self) -> float:
+        return self._turns.take(super().log_evidence)
+
+    def posterior(self, variable: int | str) -> dict[Any, float]:
+        return self._turns.take(super().posterior, self._with("query", variable))
+
+    def ppm(self, variable: int | str, state: int | str) -> int:
+        v = self._with("query", variable)
+        return self._turns.take(super().ppm, v, self.variables.state(variable, state))
+
+    def possible(self, variable: int | str | None = None, state: int | str | None = None) -> bool:
+        if variable is None:
+            return self._turns.take(super().possible)
+        v = self._with("query", variable)
+        return self._turns.take(super().possible, v, 0 if state is None else self.index(variable, state))
+
+    def joint(self) -> dict[Any, float]:
+        return self._turns.take(super().joint)
+
+    def joint_ppm(self, states: Sequence[int | str]) -> int:
+        if not (group := self._roles["joint"]):
+            raise OptionError("the image was not compiled with --joint")
+        if isinstance(states, str | Mapping | Set) or len(states) != len(group):
+            names = ", ".join(self.variables[v].title for v in group)
+            raise OptionError(f"give a tuple with a state for each variable of the group: {names}")
+        return self._turns.take(super().joint_ppm, tuple(map(self.variables.state, group, states)))
+
+    def mpe(self) -> dict[Any, Any]:
+        return self._turns.take(super().mpe)
+
+    def mpe_state(self, variable: int | str) -> int:
+        return self._turns.take(super().mpe_state, self._with("mpe", variable))
+
+    def log_mpe(self) -> float:
+        return self._turns.take(super().log_mpe)
+
+    def map(self) -> dict[Any, Any]:
+        return self._turns.take(super().map)
+
+    def map_state(self, variable: int | str) -> int:
+        return self._turns.take(super().map_state, self._with("map", variable))
+
+    def log_map(self) -> float:
+        return self._turns.take(super().log_map)
 
     def posteriors(self) -> dict[Any, dict[Any, float]]:
         """The posterior of every queried variable."""
+        return self._turns.take(self._posteriors)
+
+    def _posteriors(self) -> dict[Any, dict[Any, float]]:
+        queried = [self.variables[v] for v in self._roles["query"]]
         if self.runtime != "numba":  # NumPy is not worth importing
-            return {name: self.posterior(v) for name, v in self._index(None).items() if v in self._queried}
+            return {each.name: self.posterior(each.index) for each in queried}
         self._result(0)
         values = iter(self._reader.read(self._arena).tolist())
-        return {name: dict(zip(states, values, strict=False)) for name, states in self._labels}
-
-    @cached_property
-    def _queried(self) -> set[int]:
-        return set(self._roles["query"])
-
-    @cached_property
-    def _labels(self) -> list[tuple[Any, list[Any]]]:
-        return [(name, self.names(v)) for name, v in self._index(None).items() if v in self._queried]
+        return {each.name: dict(zip(each.states, values, strict=False)) for each in queried}
 
     @cached_property
     def _reader(self) -> "Posteriors":
@@ -112,37 +213,29 @@ class HostModel(FullModel):
 
     def answers(self) -> dict[str, Any]:
         """All that the image was compiled to answer, as `query --json` prints it."""
+        return self._turns.take(self._answers)
+
+    def _answers(self) -> dict[str, Any]:
         if not self.possible():
             raise ImpossibleEvidence("the evidence is impossible: Pr(e) is 0")
-        found = {"log_evidence": self.log_evidence(), "posteriors": self.posteriors(), "work": self.work()}
+        found: dict[str, Any] = {
+            "log_evidence": self.log_evidence(),
+            "posteriors": self.posteriors(),
+            "work": self.work(),
+        }
         if self._roles["joint"]:
             entries = [{"states": list(states), "probability": p} for states, p in self.joint().items()]
             found["joint"] = {
                 "variables": [self.names()[v] for v in self._roles["joint"]],
                 "entries": entries,
             }
-        if self._roles["map"]:
-            found.update(map=self.map(), log_map=self.log_map())
-        if self._roles["mpe"]:
-            found.update(mpe=self.mpe(), log_mpe=self.log_mpe())
+        for kind, assignment, log in (("map", self.map, self.log_map), ("mpe", self.mpe, self.log_mpe)):
+            try:
+                if self._roles[kind]:
+                    found.update({kind: assignment(), f"log_{kind}": log()})
+            except OutOfRange:  # one assignment can be far less likely than the evidence
+                found.setdefault("too_unlikely", []).append(kind)
+        given = sorted(self._given.items())
+        if unused := {self.variables[v].name: reading for v, reading in given if reading is not None}:
+            found["out_of_range"] = unused
         return found
-
-    def _index(self, v: int | None) -> dict[Any, int]:
-        if v not in self._known:
-            self._known[v] = {name: index for index, name in enumerate(super()._names(v))}
-        return self._known[v]
-
-    def _names(self, v: int | None) -> Iterator[Any]:
-        return iter(self._index(v))
-
-    def _find(self, key: int | str, v: int | None = None) -> int:
-        known = self._index(v)
-        if not isinstance(key, str):
-            return super()._find(key, v)
-        if key in known:
-            return known[key]
-        if not all(isinstance(name, str) for name in known):
-            raise OptionError(f"the image has no names, so give {key!r} by its index")
-        if v is None:
-            raise unknown("variable in this image named", key, known)
-        raise unknown(f"state of {self.names()[v]!r} named", key, known)

@@ -1,20 +1,24 @@
 """Cases in blocks, as every runtime takes them, and how cells and arrays become blocks."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from microbayes.errors import OptionError
-from microbayes.host.evidence import Finding, check_observable, find_name, find_variable, fold, interpret
+from microbayes.host.evidence import Field, Finding, find_field, index_calls
 from microbayes.host.model import HostModel
+from microbayes.host.variables import Variable
 
-Row = tuple[str, Sequence[str]]  # its place, for messages, and its cells
+Row = tuple[int, Sequence[str]]  # its line and its cells
+_Meaning = tuple[int, Finding | None]  # the state observed or -1, and the reading or likelihoods behind it
 
-_MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "<na>", "null", "?", "*"])
+_UNOBSERVED: _Meaning = (-1, None)
 _REMEMBERED_CELLS = 1 << 18  # over all columns
 
 
@@ -46,6 +50,16 @@ class Block:
         given = ((column, findings[case]) for column, findings in self.findings.items())
         return {self.variables[column]: each[1] for column, each in given if each and each[0] == "weigh"}
 
+    @cached_property
+    def out_of_range(self) -> dict[int, dict[int, Any]]:
+        """By case, then column: the readings that fall in no state."""
+        found: dict[int, dict[int, Any]] = {}
+        for column, findings in self.findings.items():
+            for case in np.flatnonzero(self.states[:, column] < 0).tolist():
+                if (finding := findings[case]) and finding[0] == "measure":
+                    found.setdefault(case, {})[column] = finding[1]
+        return found
+
 
 @dataclass(frozen=True)
 class Cases:
@@ -53,59 +67,97 @@ class Cases:
     count: int  # for a file, an estimate from above
     blocks: Callable[[int], Iterator[Block]]  # of at most that many cases
     kept: tuple[str, ...] = ()
+    withheld: tuple[str, ...] = ()  # the kept columns that could have been evidence
+    skipped: Callable[[], int] = int  # the lines that the user had left out, in the last pass so far
 
 
-class _Cells(dict[str, tuple[int, Finding | None]]):
-    """For one column, what each text means: the state observed, and the reading or likelihoods behind it."""
+def _meaning(variable: Variable, finding: Finding | None) -> _Meaning:
+    if finding is None:
+        return _UNOBSERVED
+    method, argument = finding
+    if isinstance(argument, int):
+        return (argument, None) if method == "observe" else (variable.bin(argument), finding)
+    try:
+        return -1, (method, [float(weight) for weight in argument])
+    except OverflowError:
+        raise OptionError(f"a likelihood of {variable.title} is too large for a float") from None
 
-    def __init__(self, model: HostModel, variable: int) -> None:
-        self._model, self._variable = model, variable
 
-    def __missing__(self, text: str) -> tuple[int, Finding | None]:
-        self[text] = meaning = self._read(text)
+def _block(
+    first: int, count: int, columns: Sequence[tuple[Variable, Iterable[_Meaning]]], kept: Any
+) -> Block:
+    states, findings = np.empty((count, len(columns)), np.int32), {}
+    for column, (variable, meanings) in enumerate(columns):
+        states[:, column], found = zip(*meanings, strict=True)
+        if variable.roles & {"sensors", "soft"}:
+            findings[column] = found
+    return Block(first, tuple(variable.index for variable, _ in columns), states, findings, kept)
+
+
+class _Cells(dict[str, _Meaning]):
+    """For one column, what each text means."""
+
+    def __init__(self, field: Field) -> None:
+        self.field, self.variable = field, field.variable
+        self._examples: dict[str, str] = {}  # of a state's index, and of a reading
+
+    def __missing__(self, text: str) -> _Meaning:
+        variable = self.variable
+        try:
+            finding = self.field.value(text)
+        except OptionError as error:
+            if "observe" in variable.roles:
+                raise
+            name = str(variable.name)
+            raise OptionError(
+                f"{variable.title} cannot get evidence in this image: give --keep {name!r} to copy "
+                f"the column to the results, or --ignore {name!r}"
+            ) from error
+        if finding and "sensors" in variable.roles and not variable.named and not self.field.kind:
+            self._check_unmixed(text, *finding)
+        self[text] = meaning = _meaning(variable, finding)
         return meaning
 
-    def _read(self, text: str) -> tuple[int, Finding | None]:
-        model, variable = self._model, self._variable
-        if fold(text) in _MISSING and find_name(model.names(variable), text) is None:
-            return -1, None
-        method, argument = finding = interpret(model, variable, text)
-        if not isinstance(argument, int):
-            return -1, finding
-        return (argument, None) if method == "observe" else (model.measure(variable, argument), finding)
+    def _check_unmixed(self, text: str, method: str, argument: object) -> None:
+        """Among readings, a 0 is likelier to be a broken wire than an index."""
+        if method == "observe" or (method == "measure" and argument not in self.variable.places):
+            self._examples.setdefault(method, text)
+            if len(self._examples) > 1:
+                raise self.field.ambiguity(
+                    f"the column has the reading {self._examples['measure']!r}, so "
+                    f"{self._examples['observe']!r} could be a reading out of range or the index of a state"
+                )
 
 
 def from_rows(
-    model: HostModel,
     rows: Callable[[], Iterable[Row]],
     count: int,
-    columns: dict[int, int],
+    columns: dict[int, Field],
     kept: dict[str, int],
+    refusal: Callable[[Row, str], OptionError],
 ) -> Cases:
-    """Cases from text. `columns` has each variable's position in a row, and `kept` that of other columns."""
-    variables, names = tuple(sorted(columns)), model.names()
-    special = {*model.roles()["sensors"], *model.roles()["soft"]}
-    readers = [_Cells(model, variable) for variable in variables]
+    """Cases from text. `columns` and `kept` go by position in a row."""
+    readers = sorted(
+        ((at, _Cells(field)) for at, field in columns.items()), key=lambda x: x[1].variable.index
+    )
+    used = [(at, reader) for at, reader in readers if "observe" in reader.variable.roles]
+    unused = [(at, reader) for at, reader in readers if "observe" not in reader.variable.roles]
 
-    def blame(batch: list[Row]) -> None:
-        for (place, cells), (reader, variable) in itertools.product(
-            batch, zip(readers, variables, strict=True)
-        ):
+    def check(batch: list[Row], chosen: list[tuple[int, _Cells]]) -> None:
+        for row, (at, reader) in itertools.product(batch, chosen):
             try:
-                reader[cells[columns[variable]]]
+                reader[row[1][at]]
             except OptionError as error:
-                raise OptionError(f"{place}, column {names[variable]!r}: {error}") from None
+                raise refusal(row, f", column {reader.variable.name!r}: {error}") from None
 
     def block(first: int, batch: list[Row]) -> Block:
+        check(batch, unused)  # which must be empty
         texts = list(zip(*(cells for _, cells in batch), strict=True))
-        states, findings = np.empty((len(batch), len(variables)), np.int32), {}
-        for column, (reader, variable) in enumerate(zip(readers, variables, strict=True)):
-            if len(reader) * len(readers) > _REMEMBERED_CELLS:
+        for _, reader in used:
+            if len(reader) * len(used) > _REMEMBERED_CELLS:
                 reader.clear()
-            states[:, column], found = zip(*map(reader.__getitem__, texts[columns[variable]]), strict=True)
-            if variable in special:
-                findings[column] = found
-        return Block(first, variables, states, findings, {name: texts[at] for name, at in kept.items()})
+        meanings = [(reader.variable, map(reader.__getitem__, texts[at])) for at, reader in used]
+        return _block(first, len(batch), meanings, {name: texts[at] for name, at in kept.items()})
 
     def blocks(size: int) -> Iterator[Block]:
         remaining, first = iter(rows()), 0
@@ -113,37 +165,58 @@ def from_rows(
             try:
                 made = block(first, batch)
             except OptionError:  # columns are read whole, so look for the first cell at fault
-                blame(batch)
+                check(batch, readers)
                 raise
             yield made
             first += len(batch)
 
-    return Cases(variables, count, blocks, tuple(kept))
+    return Cases(tuple(reader.variable.index for _, reader in used), count, blocks, tuple(kept))
 
 
 def from_mappings(model: HostModel, cases: Sequence[Mapping[Any, Any]]) -> Cases:
-    """Each case maps variables to what a cell would hold, or to a list of likelihoods."""
+    """Each case is read as `index_calls` reads it, but a key or a value that recurs is read only once."""
     if not all(isinstance(case, Mapping) for case in cases):
         raise OptionError("cases are a file, a NumPy array, or a list with a dictionary for each case")
-    keys = list(dict.fromkeys(key for case in cases for key in case))
+    keys = dict.fromkeys((type(key), key) for case in cases for key in case)  # True is not 1 here
+    fields = {key: find_field(model.variables, key[1]) for key in keys}
+    indices = sorted({each.variable.index for each in fields.values() if "observe" in each.variable.roles})
+    columns = {v: column for column, v in enumerate(indices)}
 
-    def text(value: Any) -> str:
-        if isinstance(value, Iterable) and not isinstance(value, str):
-            return " ".join(map(str, value))
-        return "" if value is None else str(value)
+    @lru_cache(_REMEMBERED_CELLS, typed=True)
+    def read(key: Any, value: Any) -> tuple[int | None, _Meaning]:
+        field = fields[type(key), key]
+        finding = field.value(value)
+        return columns[field.variable.index] if finding else None, _meaning(field.variable, finding)
 
-    def rows() -> Iterator[Row]:
-        for number, case in enumerate(cases, 1):
-            yield f"case {number}", [text(case.get(key)) for key in keys]
+    def row(number: int, case: Mapping[Any, Any]) -> list[_Meaning]:
+        found = [_UNOBSERVED] * len(columns)
+        try:
+            for key, value in case.items():
+                column, meaning = (read if isinstance(value, str | int) else read.__wrapped__)(key, value)
+                if column is not None:
+                    if found[column] is not _UNOBSERVED:
+                        index_calls(model, case)  # which refuses a variable with two meanings
+                    found[column] = meaning
+        except OptionError as error:
+            raise OptionError(f"case {number}: {error}") from None
+        return found
 
-    columns = {variable: at for at, variable in enumerate(find_variables(model, keys))}
-    return from_rows(model, rows, len(cases), columns, {})
+    def blocks(size: int) -> Iterator[Block]:
+        for first in range(0, len(cases), size):
+            rows = list(itertools.starmap(row, enumerate(cases[first : first + size], first + 1)))
+            meanings = zip((model.variables[v] for v in indices), zip(*rows, strict=True), strict=True)
+            yield _block(first, len(rows), list(meanings), {})
+
+    return Cases(tuple(indices), len(cases), blocks)
 
 
 def from_array(model: HostModel, array: NDArray, variables: Sequence[int | str] | None) -> Cases:
     """Indices of states, by case and variable. The array is read a block at a time, so it may be mapped."""
     names = model.names()
-    given = find_variables(model, range(len(names)) if variables is None else variables)
+    keys: Sequence[int | str] = range(len(names)) if variables is None else variables
+    given = [find_field(model.variables, key, kinds=()).variable.index for key in keys]
+    if repeated := [v for v, count in Counter(given).items() if count > 1]:
+        raise OptionError(f"{model.variables[repeated[0]].title} is given twice")
     if array.dtype.kind not in "iu" or array.ndim != 2 or array.shape[1] != len(given):
         raise OptionError(
             f"cases need an array of integers with a row for each case and {len(given)} columns, one for "
@@ -156,10 +229,11 @@ def from_array(model: HostModel, array: NDArray, variables: Sequence[int | str] 
 
     def blocks(size: int) -> Iterator[Block]:
         for first in range(0, len(array), size):
-            states = np.asarray(array[first : first + size])
+            part = array[first : first + size]
+            states = np.where(part.mask, np.int8(-1), part) if hasattr(part, "mask") else np.asarray(part)
             if (wrong := (states < -1) | (states >= limits)).any():
                 case, column = np.argwhere(wrong)[0]
-                check_observable(model, given[column])
+                model.variables[given[column]].need("observe")
                 raise OptionError(
                     f"cases[{first + case}, {column}] is {states[case, column]}, but "
                     f"{names[given[column]]!r} has the states 0 to {limits[column] - 1}; -1 is unobserved"
@@ -167,16 +241,3 @@ def from_array(model: HostModel, array: NDArray, variables: Sequence[int | str] 
             yield Block(first, columns, states[:, used].astype(np.int32))
 
     return Cases(columns, len(array), blocks)
-
-
-def find_variables(model: HostModel, keys: Iterable[int | str]) -> list[int]:
-    found: dict[int, None] = {}
-    indices = range(len(model.names()))
-    for key in keys:
-        if not isinstance(key, str) and key not in indices:
-            raise OptionError(f"the image has no variable with the index {key!r}")
-        variable = find_variable(model, key) if isinstance(key, str) else int(key)
-        if variable in found:
-            raise OptionError(f"variable {key!r} is given twice")
-        found[variable] = None
-    return list(found)

@@ -7,28 +7,11 @@ from collections.abc import Callable
 import numpy as np
 
 from microbayes import reference
-from microbayes.errors import OptionError
+from microbayes.host.matching import match
 from microbayes.host.model import HostModel
 from microbayes.network import Network
 from microbayes.simulation.cases import Block
 from microbayes.simulation.results import IMPOSSIBLE, Results
-
-
-def match(model: HostModel, network: Network) -> list[int]:
-    """The network's index of each of the image's variables."""
-    names = model.names()
-    if not model.named and len(names) != len(network.variables):
-        raise OptionError(
-            f"the image has no names, and lists {len(names)} variables where the network has "
-            f"{len(network.variables)}, so they cannot be matched: compile it without --strip-names"
-        )
-    indices = {variable.name if model.named else v: v for v, variable in enumerate(network.variables)}
-    for v, name in enumerate(names):
-        states = network.variables[indices[name]].states if name in indices else ()
-        if model.names(v) != list(states if model.named else range(len(states))):
-            problem = f"has other states for {name!r}" if states else f"has no variable {name!r}"
-            raise OptionError(f"the image was not compiled from this network, which {problem}")
-    return [indices[name] for name in names]
 
 
 class Comparison:

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Generator, Sequence
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,19 @@ def _columns(block: Block, results: Results, possible: bool, compared: bool) -> 
     found += shares([f"joint({event})" for event in joint], results.joint)
     for kind, variables, chosen, log in _assignments(labels, results):
         found += numbers([f"log_{kind}"], _finite(log), "%.10g") + states(kind, variables, chosen)
+    if any(labels.variables[v].edges for v in block.variables):
+        unused = [""] * len(block)
+        for case in block.out_of_range:
+            unused[case] = _cell(
+                " & ".join(starmap("{}={}".format, _out_of_range(block, labels, case).items()))
+            )
+        found.append(("out_of_range", unused))
     return found
+
+
+def _out_of_range(block: Block, labels: Labels, case: int) -> dict[Any, int]:
+    readings = block.out_of_range[case].items()
+    return {labels.variables[block.variables[column]].name: reading for column, reading in readings}
 
 
 _TITLES = {"case", *(field.name for field in dataclasses.fields(Results))}
@@ -155,4 +168,8 @@ def _case(block: Block, results: Results, case: int, possible: bool, compared: b
     for kind, variables, chosen, log in _assignments(labels, results):
         if number(log) is not None:
             found.update({kind: named(variables, chosen), f"log_{kind}": number(log)})
+        elif answered:
+            found.setdefault("too_unlikely", []).append(kind)
+    if case in block.out_of_range:
+        found["out_of_range"] = _out_of_range(block, labels, case)
     return found

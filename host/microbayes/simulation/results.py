@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from microbayes.errors import unknown
 from microbayes.host.model import HostModel
 from microbayes.host.results import Posteriors
 from microbayes.simulation.cases import Block
@@ -31,6 +30,7 @@ class Labels:
         def states(variables: Sequence[int]) -> dict[Any, list[Any]]:
             return {names[v]: model.names(v) for v in variables}
 
+        self.variables = model.variables
         self.kept, self.evidence = kept, states(observed)
         self.query, self.joint = states(roles["query"]), states(roles["joint"])
         self.map, self.mpe = states(roles["map"]), states(roles["mpe"])
@@ -50,6 +50,7 @@ class Results:
     work: NDArray[np.int64]
     peak_bytes: NDArray[np.int64]
     evidence: NDArray[np.int32]  # the states observed, with readings binned
+    out_of_range: NDArray[np.bool_]  # for the same columns, whether a reading was out of range
     log_evidence: Floats
     posteriors: Floats  # the states of all queried variables, side by side
     possible: NDArray[np.bool_]  # for the same columns, whether Pr(state, e) > 0
@@ -66,9 +67,7 @@ class Results:
 
     def posterior(self, variable: int | str) -> Floats:
         """By case and state."""
-        if variable not in self.labels.spans:
-            raise unknown("queried variable", str(variable), map(str, self.labels.spans))
-        return self.posteriors[:, self.labels.spans[variable]]
+        return self.posteriors[:, self.labels.spans[self.labels.variables.find(variable).need("query").name]]
 
     @classmethod
     def concatenate(cls, parts: Sequence["Results"]) -> "Results":
@@ -107,12 +106,16 @@ class Reader:
         joint = _normalised(arena[:, self._joint[0]] * self._joint[1])
         posteriors[~np.isfinite(log_evidence)] = joint[~np.isfinite(log_evidence)] = np.nan
         unknown = np.full(len(block), np.nan)
+        out_of_range = np.zeros(block.states.shape, bool)
+        for case, readings in block.out_of_range.items():
+            out_of_range[case, list(readings)] = True
         return Results(
             labels=self._labels,
             status=_STATUSES[status],
             work=memories[:, layout.WORK + 1].astype(np.int64) << 24 | memories[:, layout.WORK],
             peak_bytes=peak_bytes,
             evidence=block.states,
+            out_of_range=out_of_range,
             log_evidence=log_evidence,
             posteriors=posteriors,
             possible=possible,

@@ -17,10 +17,11 @@ from microbayes.image.image import Image
 from microbayes.options import SIMULATORS, parse_count, parse_options
 from microbayes.simulation.cases import Block, Cases, from_array, from_mappings
 from microbayes.simulation.compare import Comparison
+from microbayes.simulation.records import Lines
 from microbayes.simulation.results import IMPOSSIBLE, TOO_UNLIKELY, Labels, Reader, Results
 from microbayes.simulation.runtime import Runtime
 from microbayes.simulation.sample import sample, thinned
-from microbayes.simulation.table import read_cases
+from microbayes.simulation.table import Columns, read_cases
 from ubayes.layout import PROGRAM
 
 DEFAULT_SAMPLES = 100
@@ -44,12 +45,16 @@ class Summary:
     max_work: int = 0
     max_error: float | None = None
     max_log_error: float | None = None
+    out_of_range: int = 0  # readings
+    skipped_lines: int = 0
+    withheld: tuple[str, ...] = ()  # the kept columns that could have been evidence
 
     def add(self, results: Results) -> None:
         statuses = Counter(results.status)
         self.cases += len(results)
         self.impossible += statuses[IMPOSSIBLE]
         self.too_unlikely += statuses[TOO_UNLIKELY]
+        self.out_of_range += int(results.out_of_range.sum())
         self.total_work += int(results.work.sum())
         self.max_work = max(self.max_work, int(results.work.max()))
         self.peak_bytes = max(self.peak_bytes, int(results.peak_bytes.max()))
@@ -82,6 +87,10 @@ class Simulation:
         variables: Sequence[int | str] | None = None,
         keep: Sequence[str] = (),
         ignore: Sequence[str] = (),
+        observe: Sequence[str] = (),
+        header_line: int | str = 1,
+        comment: Sequence[str] = (),
+        joined: bool = False,
         samples: int | str | None = None,
         seed: int | str = 0,
         network: Any = None,
@@ -110,28 +119,36 @@ class Simulation:
             count = DEFAULT_SAMPLES if samples is None else parse_count("samples", samples)
             self._cases = sample(model, source, count, options.seed)
         else:
-            self._cases = self._open(cases, variables, _listed(keep), _listed(ignore))
+            columns = Columns(_listed(keep), _listed(ignore), _listed(observe))
+            lines = Lines(parse_count("header-line", header_line), _listed(comment), joined)
+            self._cases = self._open(cases, variables, columns, lines)
         self.labels = Labels(model, self._cases.variables, self._cases.kept)
         self._reader = Reader(model, self.labels)
         self._runtime = self._start(
             "micropython" if micropython else runtime, micropython, options.ram, options.arch
         )
         self.summary = self._blank = Summary(
-            self._runtime.name, self._runtime.peak_bytes, options.ram, model.image.work
+            self._runtime.name,
+            self._runtime.peak_bytes,
+            options.ram,
+            model.image.work,
+            withheld=self._cases.withheld,
         )
 
     def _open(
-        self, cases: Any, variables: Sequence[int | str] | None, keep: list[str], ignore: list[str]
+        self, cases: Any, variables: Sequence[int | str] | None, columns: Columns, lines: Lines
     ) -> Cases:
         if isinstance(cases, str | os.PathLike):
             if not os.fspath(cases).lower().endswith(".npy"):
-                return read_cases(self._model, cases, keep, ignore)
+                return read_cases(self._model, cases, columns, lines)
             try:
                 cases = np.lib.format.open_memmap(cases, "r")
             except ValueError as error:
                 raise OptionError(f"{cases}: is not a NumPy array of integers ({error})") from None
-        if keep or ignore:
-            raise OptionError("--keep and --ignore name columns of a CSV file")
+        if columns != Columns():
+            raise OptionError("--keep, --ignore and --observe name columns of a CSV file")
+        if lines != Lines():
+            raise OptionError("--header-line, --comment and --joined are for the lines of a CSV file")
         if isinstance(cases, np.ndarray):
             return from_array(self._model, cases, variables)
         return from_mappings(self._model, list(cases))
@@ -177,6 +194,7 @@ class Simulation:
                     pending.append(pool.submit(self._answer, block))
                     if len(pending) > 2 * self._jobs:
                         yield self._take(pending)
+                self.summary.skipped_lines = self._cases.skipped()
                 while pending:
                     yield self._take(pending)
             finally:  # after an error or Ctrl-C, do not wait for long runs
@@ -208,8 +226,8 @@ class Simulation:
             self._progress(f"{done:,} of {count:,} cases ({done / max(count, 1):.0%})")
 
 
-def _listed(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def _listed(names: Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(map(str, names))
 
 
 def _cores() -> int:

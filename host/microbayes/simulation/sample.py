@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from microbayes.host.matching import match
 from microbayes.host.model import HostModel
 from microbayes.network import Network, NoisyMax
 from microbayes.simulation.cases import Block, Cases
-from microbayes.simulation.compare import match
 from microbayes.simulation.results import IMPOSSIBLE, Results
 
 Rng = np.random.Generator

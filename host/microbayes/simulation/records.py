@@ -1,0 +1,145 @@
+"""The rows of a CSV file. The first is the header and every other is a case, unless the user says so."""
+
+import csv
+import itertools
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from microbayes.errors import OptionError
+from microbayes.formats.text import FilePath, read_blocks
+from microbayes.host.spelling import fold
+from microbayes.simulation.cases import Row
+
+_DELIMITERS = ",;\t|"
+_LINE = re.compile(r"(?!\Z)([^\r\n]*)(?:\r*\n|\r|\Z)")
+_EXCEL_DELIMITER = re.compile(r"sep=.\n")
+_BLANK = " \n\x1a"  # DOS ends a file with Ctrl-Z
+
+
+@dataclass(frozen=True)
+class Lines:
+    """What the user says of the lines that are no cases."""
+
+    header: int = 1  # those above are titles
+    comments: tuple[str, ...] = ()  # how they start
+    joined: bool = False  # the header recurs
+
+
+class Records:
+    """`known` tells a title that makes sense. The delimiter is the one that gives the header most of them."""
+
+    def __init__(self, path: FilePath, lines: Lines, known: Callable[[str], bool]) -> None:
+        if lines.header < 1:
+            raise OptionError("--header-line: lines are counted from 1")
+        if not all(start.strip() for start in lines.comments):
+            raise OptionError("--comment needs the text that a comment starts with, such as '#'")
+        self._path, self._lines, self._known = path, lines, known
+        self._held = None if os.path.isfile(path) else list(read_blocks(path, OptionError))  # a pipe
+        self.skipped = 0  # lines, as asked
+        headers = {delimiter: self._first(delimiter) for delimiter in _DELIMITERS}
+        self._delimiter = max(headers, key=lambda d: (sum(map(known, headers[d])), len(headers[d])))
+        if (first := next(self._rows(self._delimiter), None)) is None:
+            below = f" from line {lines.header} on" if lines.header > 1 else ""
+            raise OptionError(
+                f"{path}: is empty{below}; it needs a header that names variables, then a row for each case"
+            )
+        self.header_line, self.header = first[0], _titles(first[1])
+
+    def _blocks(self) -> Iterable[str]:
+        return read_blocks(self._path, OptionError) if self._held is None else self._held
+
+    def _first(self, delimiter: str) -> list[str]:
+        try:
+            return _titles(next(self._rows(delimiter), (0, []))[1])
+        except OptionError:  # quotes fit only the right delimiter; any other fault shows again with that
+            return []
+
+    def estimate(self) -> int:
+        """Of the number of cases, from above."""
+        lines = (
+            max(text.count("\n"), text.count("\r")) + (text[-1:] not in "\r\n") for text in self._blocks()
+        )
+        return sum(lines) - self.header_line
+
+    def _rows(self, delimiter: str, lone_column: bool = False) -> Iterator[Row]:
+        """The header and the cases. A blank line holds no cell, but is an empty one in a lone column."""
+        comments, start, started = self._lines.comments, 0, False
+        self.skipped = self._lines.header - 1
+
+        def lines() -> Iterator[str]:
+            nonlocal start
+            everything = (found[1] + "\n" for text in self._blocks() for found in _LINE.finditer(text))
+            for number, line in itertools.islice(enumerate(everything, 1), self._lines.header - 1, None):
+                if start:  # within quotes
+                    yield line
+                elif comments and line.lstrip("\ufeff \t").startswith(comments):
+                    self.skipped += 1
+                elif not line.strip(blank):
+                    if lone_column and started and "\x1a" not in line:
+                        start = number
+                        yield '""\n'
+                elif number > 1 or not _EXCEL_DELIMITER.fullmatch(line):
+                    start = number
+                    yield line
+
+        blank = _BLANK + "\t" * (delimiter != "\t")
+        try:
+            for cells in csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, strict=True):
+                yield start, cells
+                start, started = 0, True
+        except csv.Error as error:
+            raise OptionError(f"{self._path}, line {start}: check the quotes in this row ({error})") from None
+
+    def __iter__(self) -> Iterator[Row]:
+        """The cases, each with a cell for each title."""
+        header, delimiter = self.header, self._delimiter
+        for row in itertools.islice(self._rows(delimiter, len(header) == 1), 1, None):
+            cells = row[1]
+            if self._lines.joined and _titles(cells) == header:
+                self.skipped += 1
+                continue
+            if "\n" in "".join(cells):
+                self._check_quotes(row)
+            yield row if len(cells) == len(header) else self._fitted(row)
+
+    def _check_quotes(self, row: Row) -> None:
+        """Two stray quotes, such as ditto marks, make one cell of all the rows between them."""
+        first, *others = self._delimiter.join(row[1]).split("\n")
+        wide = [line.count(self._delimiter) >= len(self.header) - 1 for line in (first, others[-1])]
+        if len(self.header) > 1 and all(wide):
+            raise OptionError(
+                f"{self._path}, line {row[0]}: a quoted cell runs on to line {row[0] + len(others)}, which "
+                "could be a row of its own: remove the quotes, or the line break between them"
+            )
+
+    def _fitted(self, row: Row) -> Row:
+        """Only empty cells may be extra, and only untitled ones missing: a short row may be cut off."""
+        (line, cells), width = row, len(self.header)
+        if any(cell.strip() for cell in cells[width:]) or any(self.header[len(cells) :]):
+            advice = "quote a cell that holds the delimiter" if len(cells) > width else "complete the row"
+            cause = f": has {len(cells)} cell{'s' * (len(cells) != 1)}, and the header has {width}"
+            advice = f"; {advice}. If it is no case, delete it, or give --comment with its first word"
+            raise self.refusal(row, cause if self._hint(cells) else cause + advice)
+        return line, [*cells, *[""] * width][:width]
+
+    def refusal(self, row: Row, cause: str) -> OptionError:
+        return OptionError(f"{self._path}, line {row[0]}{cause}{self._hint(row[1])}")
+
+    def _hint(self, cells: Sequence[str]) -> str:
+        """What to do about a row that was refused, if it does not look like a case."""
+        titles = _titles(cells)
+        if titles == self.header:
+            return ". The line repeats the header: give --joined to skip such lines"
+        if titles[0].startswith("#"):
+            return ". Give --comment '#' to skip comments"
+        names = [title for title in titles if title and not fold(title).isdecimal()]
+        if len(names) > 1 and 2 * sum(map(self._known, names)) > len(titles):
+            return ". The line looks like another header: put each log in a file of its own"
+        return ""
+
+
+def _titles(cells: Sequence[str]) -> list[str]:
+    """Logs that were joined have a byte-order mark before each header."""
+    return [cell.lstrip("\ufeff").strip() for cell in cells]
