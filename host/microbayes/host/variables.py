@@ -53,7 +53,7 @@ class Variable:
         if role in self.roles:
             return self
         if role == "observe":
-            raise OptionError(f"{self.title} cannot get evidence: it was not compiled with --observe")
+            raise OptionError(f"{self.title} was not compiled with --observe, so it cannot get evidence")
         option = "thresholds" if role == "sensors" else f"--{role}"
         raise OptionError(f"{self.title} was not compiled with {option}")
 
