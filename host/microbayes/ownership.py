@@ -8,6 +8,7 @@ from pathlib import Path
 from microbayes.errors import OptionError
 from ubayes.layout import MAGIC
 
+FOREIGN = "was not written by microbayes, or has been edited"
 _HEADING = "# Written by microbayes, which replaces this file only if it is unedited. Checksum: "
 
 # Version 0.1.0 gave its files no checksum. These are the whole of what it wrote.
@@ -44,20 +45,20 @@ def is_unedited(data: bytes) -> bool:
 
 
 def check_source(path: Path, advice: str) -> None:
-    check(path, is_unedited, f"was not written by microbayes, or has been edited: {advice}")
+    _check(path, is_unedited, f"{FOREIGN}: {advice}")
 
 
 def check_image(path: Path, advice: str) -> None:
     """An image may be replaced even if it is damaged."""
-    check(path, lambda head: MAGIC.startswith(head), f"is not an image: {advice}", len(MAGIC))
+    _check(path, lambda head: MAGIC.startswith(head), f"is not an image: {advice}", len(MAGIC))
 
 
 def check_picture(path: Path) -> None:
     """Matplotlib signs each of the formats."""
-    check(path, lambda data: b"Matplotlib" in data, "is not a plot: give another name, or delete it")
+    _check(path, lambda data: b"Matplotlib" in data, "is not a plot: give another name, or delete it")
 
 
-def check(path: Path, ours: Callable[[bytes], bool], otherwise: str, size: int = -1) -> None:
+def _check(path: Path, ours: Callable[[bytes], bool], otherwise: str, size: int = -1) -> None:
     """Refuse to replace a file, unless it is empty or its first `size` bytes are `ours`."""
     if path.is_file():
         with open(path, "rb") as file:

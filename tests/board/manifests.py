@@ -12,8 +12,11 @@ def frozen_by(manifest, found_metadata=None):
     def module(name, opt=None):
         found.append(name)
 
+    def freeze_mpy(path, script):
+        found.extend(f"{path}/{file}" for file in script)
+
     def metadata(description=None, version=None):
         found_metadata.update(description=description, version=version)
 
-    exec(manifest.read_text(), {"package": package, "module": module, "metadata": metadata})
+    exec(manifest.read_text(), {call.__name__: call for call in (package, module, freeze_mpy, metadata)})
     return found

@@ -4,14 +4,12 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-import ubayes
+from microbayes.arches import BYTECODE, SOURCE, listing, runs_on
+from microbayes.board.folder import update
 from microbayes.board.frozen import frozen_files, image_module
-from microbayes.board.payload import SOURCE, ImageSource, Payload, check_arch
+from microbayes.board.payload import ImageSource, Payload, check_arch
 from microbayes.errors import OptionError, unknown
-from microbayes.files import write_atomically
 from microbayes.options import PLACES
-
-_INSTALLED = Path(ubayes.__file__).parent
 
 
 def export(
@@ -23,39 +21,43 @@ def export(
 ) -> list[Path]:
     """Write the package `ubayes` and the image, and return the files. `note` is told what else to know.
 
-    `arch` and `place` default to what the image was compiled for, and `arch` after that to "bytecode".
+    `arch` and `place` default to what the image was compiled for. Without an `arch`, nothing is guessed.
     """
     payload, folder = Payload.open(image), Path(folder)
-    arch = arch or payload.image.summary.facts.arch or "bytecode"
     place = place or payload.image.place
-    arch = check_arch(arch)
     if place not in PLACES:
         raise unknown("place", place, PLACES)
     if place == "romfs" and not payload.name.isascii():
         raise OptionError(f"{payload.name}: mpremote puts only ASCII names in a ROMFS; rename the image")
-    package = folder / "ubayes"
-    if package.resolve() == _INSTALLED.resolve():
-        raise OptionError(f"{package} is the source of ubayes, and would be lost: use another folder")
+    arch = arch or payload.image.summary.facts.arch
+    if not arch:
+        raise OptionError(
+            f"say which board this is for, with --arch and one of these:\n{listing(source=True)}"
+        )
+    arch = check_arch(arch)
 
     files = frozen_files(payload, arch, folder) if place == "frozen" else payload.files(arch)
-    written = [folder / name for name in files]
-    package.mkdir(parents=True, exist_ok=True)
-    for path, data in zip(written, files.values(), strict=True):
-        if not path.is_file() or path.read_bytes() != data:  # it may be the image itself
-            write_atomically(path, data)
-    # A .py file hides the .mpy of the same name, and the rest of another build only wastes flash.
-    for module in sorted(_INSTALLED.glob("*.py")):
-        for path in (package / module.name, package / f"{module.stem}.mpy"):
-            if path not in written and path.is_file():
-                path.unlink()
-                note(f"Removed {path}, from another build of ubayes")
-
+    update(folder, files, payload, note)
     if arch == SOURCE and place != "frozen":
         note("The RAM account does not cover compiling .py files on the board")
     elif (needed := payload.ram_bytes(arch, place)) > payload.image.ram_bytes:
         note(f"This build needs {needed:,} bytes of heap, not the {payload.image.ram_bytes:,} compiled for")
+    for line in _about_build(arch, place):
+        note(line)
     note(f"On the board: {_usage(payload, place)}")
-    return written
+    return [folder / name for name in files]
+
+
+def _about_build(arch: str, place: str) -> list[str]:
+    if arch in (BYTECODE, SOURCE):
+        return ["Build: no native code, so runs are many times slower than the times that compile gave"]
+    if place == "frozen":
+        return ["Build: native code, for the firmware's own processor, on MicroPython 1.23 or later"]
+    return [
+        f"Build: native code for {arch} ({runs_on(arch)}), on MicroPython 1.23 or later",
+        "If `import ubayes` raises a ValueError about .mpy, the board needs another --arch: "
+        "`microbayes flash` finds it",
+    ]
 
 
 def _usage(payload: Payload, place: str) -> str:

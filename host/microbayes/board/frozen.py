@@ -1,13 +1,23 @@
-"""A model as sources for a firmware build to freeze."""
+"""A model as files for a firmware build to freeze."""
 
+import functools
 import re
-from collections.abc import Iterable
+import subprocess
+import tempfile
+from collections.abc import Collection
 from pathlib import Path
 
-from microbayes.board.payload import SOURCE, Payload, source_files
-from microbayes.errors import OptionError
+import mpy_cross
 
-_HEADING = "# Written by microbayes export.\n"
+from microbayes import ownership
+from microbayes.arches import BYTECODE, SOURCE
+from microbayes.board.link import sources
+from microbayes.board.manifest import PREBUILT, PREBUILT_ARCHES, listed_modules, manifest
+from microbayes.board.payload import Payload, source_files
+from microbayes.constants import constants_path
+from microbayes.errors import MicrobayesError, OptionError
+
+_ORIGIN = "# The bytes of "
 _LINE_BYTES = 24
 
 
@@ -17,26 +27,51 @@ def image_module(payload: Payload) -> str:
 
 
 def frozen_files(payload: Payload, arch: str, folder: Path) -> dict[str, bytes]:
-    """Sources, not .mpy files: a firmware build has its own mpy-cross, and knows its processor."""
+    """Every processor gives the same files: the manifest picks among them for the firmware."""
+    earlier = _earlier_modules(payload, folder)
     data = payload.image.data
     lines = "".join(f"    {data[at : at + _LINE_BYTES]!r}\n" for at in range(0, len(data), _LINE_BYTES))
-    modules = {f"{image_module(payload)}.py": f"{_HEADING}DATA = (\n{lines})\n".encode()}
-    for name in (*modules, "manifest.py"):
-        if (folder / name).exists() and not (folder / name).read_bytes().startswith(_HEADING.encode()):
-            raise OptionError(f"{folder / name} is not from an export, and would be lost: use another folder")
-    modules |= payload.constants
-    names = sorted({*modules, *_listed(folder)})
-    manifest = _HEADING + 'package("ubayes", opt=3)\n' + "".join(map(_entry, names))
-    code = source_files(viper=arch not in ("bytecode", SOURCE))
-    return {**code, **modules, "manifest.py": manifest.encode()}
+    text = ownership.stamped(f"{_ORIGIN}{payload.name!a}\nDATA = (\n{lines})\n")
+    modules = {f"{image_module(payload)}.py": text.encode(), **payload.constants}
+
+    code = sources(viper=arch not in (BYTECODE, SOURCE))
+    native = {name: source for name, source in code.items() if "micropython.viper" in source}
+    prebuilt = {
+        f"{PREBUILT}/{each}/{name}.mpy": _for_freezing(name, source, each)
+        for each in PREBUILT_ARCHES
+        for name, source in native.items()
+    }
+    version = next(((mpy[1], mpy[2] & 3) for mpy in prebuilt.values()), None)
+    plain = [name for name in code if name not in native]
+    listing = manifest(plain, list(native), version, sorted({*modules, *earlier}))
+    return {**source_files(code), **prebuilt, **modules, "manifest.py": listing.encode()}
 
 
-def _entry(name: str) -> str:
-    return f"module({name!r}, opt=3)\n"
+@functools.cache
+def _for_freezing(name: str, source: str, arch: str) -> bytes:
+    """A frozen module is imported by the file name that is compiled into it."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "module.py")
+        path.write_text(source, "utf-8")
+        options = ("-O3", f"-march={arch}", "-s", f"ubayes/{name}.py", str(path))
+        process = mpy_cross.run(*options, stderr=subprocess.PIPE, text=True)
+        _, errors = process.communicate()
+        if process.returncode:
+            raise MicrobayesError(f"mpy-cross failed: {errors.strip()}")
+        return path.with_suffix(".mpy").read_bytes()
 
 
-def _listed(folder: Path) -> Iterable[str]:
-    """The modules of the models that were exported here before."""
-    manifest = folder / "manifest.py"
-    text = manifest.read_text("utf-8") if manifest.exists() else ""
-    return [path.name for path in folder.glob("*.py") if _entry(path.name) in text]
+def _earlier_modules(payload: Payload, folder: Path) -> Collection[str]:
+    """The modules of the other models that were exported here. This one must take the place of none."""
+    listed = [name for name in listed_modules(_text(folder / "manifest.py")) if (folder / name).is_file()]
+    own, names = f"{image_module(payload)}.py", constants_path(payload.name).name
+    origin = re.search(f"^{_ORIGIN}(.*)", _text(folder / own), re.MULTILINE)
+    if origin and origin[1] != ascii(payload.name):
+        raise OptionError(
+            f"{folder / own} would be lost. It holds {origin[1]}: give {payload.name} another name"
+        )
+    return [name for name in listed if name != names]
+
+
+def _text(path: Path) -> str:
+    return ownership.text_of(path.read_bytes()) if path.is_file() else ""

@@ -41,7 +41,7 @@ class Payload:
 
     def files(self, arch: str) -> dict[str, bytes]:
         """For a filesystem: ubayes built for `arch`, the image, and its constants."""
-        code = source_files(viper=False) if arch == SOURCE else _in_package(build(arch))
+        code = source_files(sources(viper=False)) if arch == SOURCE else _in_package(build(arch))
         return {**code, self.name: self.image.data, **self.constants}
 
     def ram_bytes(self, arch: str, place: str = "ram") -> int:
@@ -57,8 +57,8 @@ def check_arch(name: str) -> str:
     return parse_arch(name, source=True)
 
 
-def source_files(viper: bool) -> dict[str, bytes]:
-    return _in_package({f"{name}.py": stamped(text).encode() for name, text in sources(viper).items()})
+def source_files(modules: dict[str, str]) -> dict[str, bytes]:
+    return _in_package({f"{name}.py": stamped(text).encode() for name, text in modules.items()})
 
 
 def _in_package(files: dict[str, bytes]) -> dict[str, bytes]:

@@ -9,7 +9,7 @@ from microbayes.options import PLACES
 def define(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("image", help="a file that `compile` wrote")
     parser.add_argument("-o", "--output", metavar="FOLDER", required=True, help="made if it does not exist")
-    define_arch(parser, "the --arch given to compile, or else bytecode, which is much slower")
+    define_arch(parser, "the --arch given to compile; one of the two is needed")
     parser.add_argument("--place", choices=PLACES, help="default: what the image was compiled for")
 
 
