@@ -1,4 +1,4 @@
-"""How much machine code a .mpy file holds. A board copies it to the heap; the unix port maps it elsewhere."""
+"""The machine code that a .mpy file holds. A board copies it to the heap; the unix port maps it elsewhere."""
 
 import io
 
@@ -7,7 +7,12 @@ _BYTECODE = 0  # the kind of a function
 
 
 def machine_code(mpy: bytes) -> list[int]:
-    """The bytes of each native function in a .mpy file of version 6, made from Python source."""
+    """The size of each native function."""
+    return [len(code) for code in native_functions(mpy)]
+
+
+def native_functions(mpy: bytes) -> list[bytes]:
+    """The code of each native function in a .mpy file of version 6, made from Python source."""
     file = io.BytesIO(mpy[4:])
 
     def number() -> int:
@@ -24,16 +29,16 @@ def machine_code(mpy: bytes) -> list[int]:
         elif kind >= _FIRST_SIZED:
             file.read(number() + (kind in (_STR, _BYTES)))
 
-    def function() -> list[int]:
+    def function() -> list[bytes]:
         head = number()
-        sizes = [len(file.read(head >> 3))]
+        found = [file.read(head >> 3)]
         if head & 3 == _BYTECODE:
-            sizes.clear()
+            found.clear()
         else:
             number()  # its flags
         for _ in range(number() if head & 4 else 0):
-            sizes += function()
-        return sizes
+            found += function()
+        return found
 
     names, constants = number(), number()
     for _ in range(names):

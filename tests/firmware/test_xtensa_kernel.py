@@ -1,0 +1,50 @@
+"""The ESP32's viper kernel gives CPython's bits under qemu-user."""
+
+import json
+from array import array
+from pathlib import Path
+
+import pytest
+import xtensa_program
+
+import runtimes
+import ubayes
+from microbayes.board.build import build
+from microbayes.board.machine_code import native_functions
+from ubayes import layout
+from ubayes.layout import DONE, RUNNING
+
+FIXTURES = sorted((Path(__file__).parents[1] / "image" / "fixtures").glob("*.dtree"))
+
+
+def memories(image, case):
+    """A model's memory before and after a run on CPython, and the places that are not scratch.
+
+    Only this function knows how the memory is laid out.
+    """
+    model = ubayes.load(image)
+    for v, state in case["evidence"]:
+        model.observe(v, state)
+    for v, likelihoods in case["likelihoods"]:
+        model.weigh(v, likelihoods)
+    model.start()
+    (memory,) = [value for value in vars(model).values() if isinstance(value, array)]
+    before = memory[:]
+    model.run()
+    return before, memory, [layout.WORK, layout.WORK + 1, *range(memory[layout.ARENA_AT], len(memory))]
+
+
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
+def test_the_bits_are_cpythons(path, tmp_path):
+    qemu, image = runtimes.qemu_xtensa(), path.read_bytes()
+    kernel = max(native_functions(build("xtensawin")["__init__.mpy"]), key=len)
+    for case in json.loads(path.with_suffix(".json").read_bytes())["cases"]:
+        before, after, places = memories(image, case)
+        expected = [after[at] for at in places]
+        assert expected != [before[at] for at in places]
+        # An aligned image is read by words, and any other by bytes. Little fuel makes the run pause often.
+        for offset, fuel in ((0, 1 << 20), (0, 7), (1, 7)):
+            status, memory = xtensa_program.run(
+                qemu, tmp_path / "kernel", kernel, before, image, offset=offset, fuel=fuel, running=RUNNING
+            )
+            assert (status, [memory[at] for at in places]) == (DONE, expected)
