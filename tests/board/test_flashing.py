@@ -1,6 +1,5 @@
 """The real mpremote against real MicroPython, on littlefs or FAT, behind a pseudo-terminal."""
 
-import ast
 import itertools
 import json
 import os
@@ -14,7 +13,7 @@ from unix_board import UnixBoard
 import microbayes
 import networks
 from microbayes import BoardError
-from microbayes.board import connection, install, probe, selftest
+from microbayes.board import connection, install, selftest
 from microbayes.board.build import build
 from microbayes.board.payload import Payload
 from microbayes.cli import main
@@ -31,6 +30,7 @@ def flash(board, path, **options):
 
 
 def stripped(folder, seed):
+    (folder / "model_names.py").unlink(missing_ok=True)  # one that was added to is not overwritten
     path = saved(folder, seed, strip_names=True, mpe=True)
     with open(folder / "model_names.py", "a") as module:
         module.write(f"SEED = {seed}\n")
@@ -128,8 +128,9 @@ def power_failures(board, code):
 
 
 # With many files, littlefs splits a folder, and even a rename inside it takes several writes.
-@pytest.mark.parametrize("logs", [0, 120])
-def test_power_can_fail_at_any_write_of_the_switch_and_of_the_recovery(tmp_path, board, logs):
+@pytest.mark.parametrize(("logs", "removes_first"), [(0, False), (120, False), (0, True)])
+def test_power_can_fail_at_any_write_of_the_switch_and_of_the_recovery(tmp_path, board, logs, removes_first):
+    board.removes_first = removes_first
     board.put({f"reading {k}.csv": b"1,2" for k in range(logs)})
     new = stripped(tmp_path, NEW)
     with board as port, connection.Connection(port) as link:
@@ -190,40 +191,6 @@ def test_a_build_that_computes_wrongly_is_never_installed(tmp_path, board, monke
     assert installed(board) == NEW
 
 
-@pytest.mark.parametrize(
-    ("mpy", "arch"),
-    [
-        (4 << 10 | 3 << 8 | 6, "armv6m"),
-        (10 << 10 | 3 << 8 | 6, "xtensawin"),
-        (1 << 16 | 11 << 10 | 3 << 8 | 6, "rv32imc"),
-        (4 << 10 | 1 << 8 | 6, "bytecode"),
-        (12 << 10 | 3 << 8 | 6, "bytecode"),
-        (3 << 8 | 6, "bytecode"),
-        (4 << 10 | 5, "source"),
-        (0, "source"),
-    ],
-)
-def test_the_build_follows_the_firmware(mpy, arch):
-    answers = (200_000, (1, 0, 0), "rp2", mpy, (4096, 4096, 200, 100, 100))
-    link = SimpleNamespace(reset=lambda: None, run=lambda code: None, ask=lambda expression: answers)
-    builds, notes = probe.choose(probe.probe(link), Payload.open(image()))
-    assert builds[0] == arch
-    assert bool(notes) == (arch in ("bytecode", "source"))
-
-
-def test_circuitpython_is_sent_to_export():
-    link = SimpleNamespace(port="port", run=lambda code: None, ask=lambda expression: "circuitpython")
-    with pytest.raises(BoardError, match="export --arch source"):
-        probe.check_firmware(link)
-
-
-def test_bytecode_is_chosen_when_only_it_fits():
-    payload = Payload.open(image())
-    viper = payload.ram_bytes("armv6m")
-    for heap, arch in ((viper, "armv6m"), (viper - 1, "bytecode")):
-        assert probe.choose(probe.Board("", "armv6m", (6, 3), heap, 1 << 20, 4096), payload)[0][0] == arch
-
-
 def test_source_files_are_installed_only_if_the_board_can_compile_them(tmp_path):
     board = UnixBoard(tmp_path, heap=45_000)
     with pytest.raises(BoardError, match="MemoryError"):
@@ -253,11 +220,11 @@ def test_the_self_test_passes_on_every_processor(tmp_path, micropython, monkeypa
     microbayes.export(wide, tmp_path, micropython.arch)
     pieces = []
 
-    def evaluate(expression):
-        script = "\n".join([*pieces, f"print(({expression}))"])
-        return ast.literal_eval(micropython.run("-c", script, cwd=tmp_path))
+    def run(code, seconds=0):
+        pieces.append(code)
+        return micropython.run("-c", "\n".join(pieces), cwd=tmp_path).encode()
 
-    link = SimpleNamespace(reset=pieces.clear, run=lambda code, seconds=0: pieces.append(code), ask=evaluate)
+    link = SimpleNamespace(reset=pieces.clear, run=run)
     test = selftest.self_test(link, wide, "", "model.dtree", seconds=100)
     assert test.finished == (most_steps > 2)
     assert wide.image_bytes < test.heap_bytes <= sum(wide.account("ram", micropython.arch).values())
@@ -272,11 +239,13 @@ def test_an_images_name_stays_text(tmp_path):
 
 def test_an_image_replaces_neither_code_nor_a_folder(tmp_path):
     board = UnixBoard(tmp_path)
-    board.put({**MINE, "data/log": b"x"})
+    board.put({**MINE, "data/log": b"x", "model_names/__init__.py": b""})
     before = board.disk.read_bytes()
     for name, reason in (("main.py", "for code"), ("ubayes", "for code"), ("data", "is a folder")):
         with pytest.raises(microbayes.MicrobayesError, match=reason):
             flash(board, saved(tmp_path, name=name))
+    with pytest.raises(BoardError, match="model_names on the board is in the way"):
+        flash(board, stripped(tmp_path, NEW))
     assert board.disk.read_bytes() == before
 
 

@@ -40,6 +40,17 @@ vfs.umount("/")
 vfs.mount(vfs.{filesystem}(flash), "/")
 os.chdir("/")
 sys.path[:] = ["", ".frozen", "/lib"]
+if {removes_first}:  # FAT's rename and its blindness to case, on a filesystem that outlives power failures
+    class Os:
+        def __getattr__(self, name, os=os):
+            return getattr(os, name)
+        def stat(self, path, os=os):
+            return os.stat(path.lower())
+        def rename(self, old, new, os=os):
+            if new in os.listdir():
+                os.remove(new)
+            os.rename(old, new)
+    sys.modules["os"] = Os()
 """
 _LIST = """
 def walk(folder):
@@ -61,13 +72,15 @@ class UnixBoard:
         self._script = folder / "startup.py"
         block = 4096 if filesystem == "VfsLfs2" else 512
         self._shape = {"block": block, "blocks": flash // block, "filesystem": filesystem}
+        self.removes_first = False
         self.tamper = lambda data: data  # sees, and may change, what the computer sends
         self.restarted = threading.Event()  # from the normal REPL, as runs main.py
         self.disk.write_bytes(b"\xff" * flash)
         self.run("", new=True)
 
     def _startup(self, code, cut=None, new=False):
-        self._script.write_text(_STARTUP.format(disk=str(self.disk), cut=cut, new=new, **self._shape) + code)
+        settings = {"disk": str(self.disk), "cut": cut, "new": new, "removes_first": self.removes_first}
+        self._script.write_text(_STARTUP.format(**settings, **self._shape) + code)
         return self._script
 
     def run(self, code, **options):

@@ -73,8 +73,8 @@ class Connection:
                 raise TransportExecError(output, error.decode(errors="replace"))
             return output
 
-    def ask(self, expression: str) -> Any:
-        output = self.run(f"print(repr(({expression})))")
+    def ask(self, expression: str, seconds: float = 0) -> Any:
+        output = self.run(f"print(repr(({expression})))", seconds)
         with self._explained():
             return ast.literal_eval(output.decode().strip())
 

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from microbayes.arches import BYTECODE, SOURCE
 from microbayes.board import install
 from microbayes.board.connection import BoardError, Connection, LinkError, find_port
-from microbayes.board.payload import SOURCE, ImageSource, Payload, check_arch
+from microbayes.board.payload import ImageSource, Payload, check_arch
 from microbayes.board.probe import Board, check_firmware, choose, probe
 from microbayes.board.selftest import SelfTest, self_test
 
@@ -36,8 +37,7 @@ def flash(
     By default, the only board on USB gets the fastest build that fits. Raises `BoardError`.
     """
     payload = Payload.open(image)
-    if arch:
-        check_arch(arch)
+    arch = check_arch(arch) if arch else None
     with Connection(port or find_port()) as link:
         with _leaving("The board is as it was"):
             progress(f"Probing {link.port}")
@@ -88,8 +88,10 @@ def _stage_and_try(link: Connection, payload: Payload, arch: str, progress: Call
     try:
         progress("Trying the new model")
         self_test(link, payload.image, install.STAGING, payload.name, _TRIAL_SECONDS)
-    except LinkError:
-        raise
+    except LinkError as error:
+        if arch in (BYTECODE, SOURCE):
+            raise
+        raise LinkError(f"{error}\nIf viper crashed it, reset it and flash with --arch bytecode") from None
     except BoardError as error:
         failure = str(error)
     link.reset()

@@ -4,9 +4,12 @@ Everything is first written to a staging folder. Several renames then put it in 
 one atomic step. So the script that makes them goes in first as `ubayes.py`, where the folder `ubayes`
 hides it. Moving that folder away is the point of no return: from then until the new folder is there,
 `import ubayes` finds the script, which finishes the job.
+
+A program may import the model's module of names before ubayes, and FAT deletes a file before it renames
+another over it. So there, a guard hides that module while it is replaced: a package that imports ubayes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from microbayes.board.connection import BoardError, Connection
@@ -14,16 +17,20 @@ from microbayes.board.connection import BoardError, Connection
 STAGING = "ubayes_new"
 _REPLACED = "ubayes_old"
 _SCRIPT = "ubayes_switch"
+_RETIRED = "ubayes_guard_"  # put before the name of a guard whose job is done
 _FILE, _FOLDER = 0x8000, 0x4000
 
+_HEADING = "# Left by microbayes flash. Importing it finishes that flash.\n"
 _FINISH = f"""\
-# Left by microbayes flash. Importing it finishes that flash.
 import os
 # After a rename that was cut short, littlefs lists folders wrongly until something is opened for writing.
 open("ubayes.py", "a").close()
-for name in os.listdir("{STAGING}"):
+for name in sorted(os.listdir("{STAGING}")):  # a guard comes before its module
     if name != "ubayes":
         os.rename("{STAGING}/" + name, name)
+for name in guards:
+    if name in os.listdir():
+        os.rename(name, "{_RETIRED}" + name)
 os.rename("{STAGING}/ubayes", "ubayes")
 os.remove("ubayes.py")
 if __name__ == "ubayes":
@@ -53,15 +60,15 @@ def remove(path):
         os.rmdir(path)
     else:
         os.remove(path)
-for name in ("{STAGING}", "{_REPLACED}", "{_SCRIPT}"):
-    if name in os.listdir():
+for name in os.listdir():
+    if name in ("{STAGING}", "{_REPLACED}", "{_SCRIPT}") or name.startswith("{_RETIRED}"):
         remove(name)
 """
 
 
 def settle(link: Connection) -> None:
     """Finish a switch that has begun, and delete what an earlier flash left lying about."""
-    if _kind(link, "ubayes.py") == _FILE and link.holds("ubayes.py", _FINISH.encode()):
+    if _kind(link, "ubayes.py") == _FILE and _is_script(link):
         link.run("os.remove('ubayes.py')" if _kind(link, "ubayes") else _RUN_FINISH)
     link.run(_TIDY)
 
@@ -71,6 +78,11 @@ def check_names(link: Connection, names: list[str]) -> None:
     for name in (*names, "ubayes.py"):
         if _kind(link, name) == _FOLDER:
             raise BoardError(f"{name} is a folder on the board: remove it, or rename the image")
+    for name in _guards(names):
+        if _kind(link, name):
+            raise BoardError(
+                f"{name} on the board is in the way of {name}.py: remove it, or rename the image"
+            )
 
 
 def stale_sources(link: Connection) -> list[str]:
@@ -86,7 +98,12 @@ def stage(link: Connection, files: dict[str, bytes], progress: Callable[[str], N
         progress(f"Copying {name}: {100 * done // size}%")
 
     link.run(f"import os\nos.mkdir('{STAGING}')\nos.mkdir('{STAGING}/ubayes')")
-    staged = {f"{STAGING}/{name}": data for name, data in files.items()} | {_SCRIPT: _FINISH.encode()}
+    guards = _guards(files) if _kind(link, STAGING.upper()) else []  # only FAT ignores case
+    for name in guards:
+        link.run(f"os.mkdir({f'{STAGING}/{name}'!r})")
+    files = files | {f"{name}/__init__.py": b"import ubayes\n" for name in guards}
+    staged = {f"{STAGING}/{name}": data for name, data in files.items()}
+    staged[_SCRIPT] = f"{_HEADING}guards = {guards!r}\n{_FINISH}".encode()
     for path, data in staged.items():
         name = path.removeprefix(f"{STAGING}/")
         link.write(path, data, partial(copying, name))
@@ -98,6 +115,16 @@ def stage(link: Connection, files: dict[str, bytes], progress: Callable[[str], N
 def switch(link: Connection) -> None:
     link.run(SWITCH)
     link.run(_TIDY)
+
+
+def _guards(paths: Iterable[str]) -> list[str]:
+    """The names of the modules in the top folder."""
+    return [path.removesuffix(".py") for path in paths if path.endswith(".py") and "/" not in path]
+
+
+def _is_script(link: Connection) -> bool:
+    link.run(f"with open('ubayes.py','rb') as f:\n head=f.read({len(_HEADING)})")
+    return link.ask("head") == _HEADING.encode()
 
 
 def _kind(link: Connection, name: str) -> int:

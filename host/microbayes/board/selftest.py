@@ -1,50 +1,69 @@
-"""Run a model on a board, measure it, and compare its memory with the same run on this computer."""
+"""Run a model on a board, measure it, and compare its answers with those of the same run on this computer.
 
-from array import array
+Only the model's public methods are asked. Its memory has scratch words, which differ between builds.
+"""
+
+import functools
+import math
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from microbayes.board.connection import BoardError, Connection
+import numpy as np
+
+import ubayes
+from microbayes.board.connection import PATIENCE, BoardError, Connection
+from microbayes.compiler import compile
 from microbayes.image.image import Image
-from ubayes.extras import FullModel
-from ubayes.kernel import execute
+from microbayes.network import Network, Table, Variable
 
 STEP = 2000
 MOST_STEPS = 500  # what CPython repeats in a second or two
+_SMALL_STEPS = 10  # more than the small model takes
+# The calls take the board's heap, so a large model is sampled.
+_MOST_POSTERIORS, _MOST_OTHERS, _MOST_OBSERVED = 32, 8, 4
 
 # A slow board loads and sums at least this many bytes in a second.
 _BYTES_A_SECOND = 2000
 
-# The pieces are short and sent one at a time, because compiling them takes heap from the model.
-_LOAD = """\
+# A boot.py may have imported the old ubayes.
+_PREPARE = """\
 import gc,sys,time
 sys.path.insert(0,{folder!r})
-gc.collect()
-heap=gc.mem_alloc()
-import ubayes
-model=ubayes.load({path!r})
-gc.collect()
-heap=gc.mem_alloc()-heap
+for key in list(sys.modules):
+ if key.split('.')[0]=='ubayes':del sys.modules[key]
 """
-_RUN = """\
-steps=0
-model.start()
-began=time.ticks_us()
-while 1:
- more=model.step({step})
- steps+=1
- took=time.ticks_diff(time.ticks_us(),began)
- if not more or steps=={most} or took>{microseconds}:break
+# Compiled before the model is loaded, since a model that just fits leaves no room for the compiler. Its
+# names are ones that the firmware has already, and so take no heap.
+_TEST = """\
+def main():
+ gc.collect()
+ start=gc.mem_alloc()
+ import ubayes
+ self=ubayes.load({source!r})
+ gc.collect()
+ print(gc.mem_alloc()-start)
+ for items in (),{evidence!r}:
+  for key,value in items:self.observe(key,value)
+  count=0
+  self.start()
+  start=time.ticks_us()
+  while 1:
+   value=self.step({step})
+   count+=1
+   end=time.ticks_diff(time.ticks_us(),start)
+   if not value or count=={most} or end>{microseconds}:break
+  print(count,end,+value,self.work())
+  if value:return
+  for key,step,values in {calls!r}:
+   for start in range(0,len(values) or 1,step or 1):
+    try:print(+getattr(self,key)(*values[start:start+step]))
+    except ValueError:print(None)
 """
-# This one runs on both sides. The linker renames the model's attributes, so it looks for the array.
-_DIGEST = """\
-a=b=0
-for name in dir(model):
- if type(getattr(model,name)) is array:
-  for word in getattr(model,name):
-   a=(a+word%8388593)%8388593
-   b=(b+a)%8388593
-"""
+
+Calls = tuple[str, int, tuple[Any, ...]]  # a method, how many arguments it takes, and those of every call
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -57,26 +76,93 @@ class SelfTest:
 
 
 def self_test(link: Connection, image: Image, folder: str, name: str, seconds: float) -> SelfTest:
-    """Run with no evidence for about `seconds` at most, on the ubayes and the image in `folder`."""
-    slowest = (image.ram_bytes + image.image_bytes) / _BYTES_A_SECOND
+    """Test the ubayes and the image in `folder`, in runs of about `seconds` at most."""
+    test = _test(link, image, folder, f"{folder}/{name}" if folder else name, seconds, MOST_STEPS)
+    if not test.finished:
+        # Half a run has no answers, so only its work could be compared. A small model tries the arithmetic.
+        _test(link, _small_image(), folder, _small_image().data, PATIENCE, _SMALL_STEPS)
+    return test
+
+
+def _test(
+    link: Connection, image: Image, folder: str, source: str | bytes, seconds: float, most: int
+) -> SelfTest:
+    """One run with no evidence, and if that finishes, another with some."""
+    model: Any = ubayes.load(image.data)
+    roles = image.model("cpython").roles()
+    evidence = tuple((v, v % len(model.names(v))) for v in _spread(roles["observe"], _MOST_OBSERVED))
+    calls = _calls(model, roles)
+    limits = {"step": STEP, "most": most, "microseconds": int(seconds * 1e6)}
     link.reset()
-    link.run(_LOAD.format(folder=folder, path=f"{folder}/{name}" if folder else name), slowest)
-    link.run(_RUN.format(step=STEP, most=MOST_STEPS, microseconds=int(seconds * 1e6)), seconds)
-    link.run("from array import array")
-    link.run(_DIGEST, slowest)
-    heap, steps, took, more, work, *digest = link.ask("heap,steps,took,more,model.work(),a,b")
-    if (work, *digest) != _expected(image, steps):
-        raise BoardError(f"after {work:,} multiply-adds, the board's results differ from this computer's")
-    took /= 1e6
-    return SelfTest(heap, work, took, not more, took * image.work / max(work, 1) if more else took)
+    link.run(_PREPARE.format(folder=folder))
+    link.run(_TEST.format(source=source, evidence=evidence, calls=calls, **limits))
+    loading = (image.ram_bytes + image.image_bytes) / _BYTES_A_SECOND
+    output = link.run("main()", loading + 2 * seconds).decode(errors="replace")
+    if not all(re.fullmatch(r"None|nan|-?inf|-?[\d.]+(e[-+]?\d+)?", word) for word in output.split()):
+        raise BoardError("something else printed during the test: stop any timer or thread of boot.py's")
+
+    printed = iter(output.split())
+    heap = int(next(printed))
+    finished, took = _repeat(model, calls, printed)
+    work = model.work()
+    if finished:
+        for v, state in evidence:
+            model.observe(v, state)
+        _repeat(model, calls, printed)
+    return SelfTest(heap, work, took, finished, took if finished else took * image.work / max(work, 1))
 
 
-def _expected(image: Image, steps: int) -> tuple[int, int, int]:
-    memory = array("i", range(image.summary.words))  # as on a board, for the words that no run writes
-    model = FullModel(image.data, image.summary.found, execute, memory)
+def _calls(model: Any, roles: dict[str, list[int]]) -> tuple[Calls, ...]:
+    states = [(v, s) for v in _spread(roles["query"], _MOST_POSTERIORS) for s in range(len(model.names(v)))]
+    calls: list[Calls] = [("possible", 0, ()), ("log_evidence", 0, ())]
+    if states:
+        calls.append(("ppm", 2, sum(_spread(states, _MOST_POSTERIORS), ())))
+    for kind in ("mpe", "map"):
+        if roles[kind]:
+            calls += [(f"{kind}_state", 1, _spread(roles[kind], _MOST_OTHERS)), (f"log_{kind}", 0, ())]
+    if sizes := [len(model.names(v)) for v in roles["joint"]]:
+        cells = [np.unravel_index(k, sizes) for k in _spread(range(math.prod(sizes)), _MOST_OTHERS)]
+        calls.append(("joint_ppm", 1, tuple(tuple(map(int, cell)) for cell in cells)))
+    return tuple(calls)
+
+
+def _repeat(model: Any, calls: tuple[Calls, ...], printed: Iterator[str]) -> tuple[bool, float]:
+    """Go as far as the board's run did, and compare. Returns whether it finished, and the board's time."""
+    steps, microseconds = int(next(printed)), int(next(printed))
     model.start()
-    for _ in range(steps):
-        model.step(STEP)
-    names: dict[str, Any] = {"model": model, "array": array}
-    exec(_DIGEST, names)
-    return model.work(), names["a"], names["b"]
+    more = [model.step(STEP) for _ in range(steps)][-1]
+    _compare(f"step({STEP})", next(printed), +more)
+    _compare("work()", next(printed), model.work())
+    for method, count, values in () if more else calls:
+        for at in range(0, len(values) or 1, count or 1):
+            arguments = values[at : at + count]
+            try:
+                result = +getattr(model, method)(*arguments)
+            except (ubayes.ImpossibleEvidence, ubayes.OutOfRange):
+                result = None
+            _compare(f"{method}({', '.join(map(str, arguments))})", next(printed), result)
+    return not more, microseconds / 1e6
+
+
+def _compare(call: str, there: str, here: float | None) -> None:
+    if isinstance(here, float) and there != "None":  # a logarithm, of which a board may keep 22 bits
+        same = math.isclose(float(there), here, rel_tol=1e-5, abs_tol=1e-4)
+    else:
+        same = there == str(here)
+    if not same:
+        raise BoardError(f"the board's results differ from this computer's: {call} is {there}, not {here}")
+
+
+def _spread(items: Sequence[T], most: int) -> tuple[T, ...]:
+    count = min(most, len(items))
+    return tuple(items[k * len(items) // count] for k in range(count))
+
+
+@functools.cache
+def _small_image() -> Image:
+    """A diamond with a tail, whose probabilities span several powers of two."""
+    scopes = [(0,), (0, 1), (0, 2), (1, 2, 3), (3, 4)]
+    rng = np.random.default_rng(0)
+    tables = tuple(Table(scope, rng.dirichlet([0.5, 0.5], [2] * (len(scope) - 1))) for scope in scopes)
+    variables = tuple(Variable(name, ("no", "yes")) for name in "abcde")
+    return compile(Network(variables, tables), observe=["e"], query=list("abcd"), effort="low")

@@ -39,9 +39,10 @@ def _show(flashed: "Flashed") -> None:
         timed = f"about {_duration(test.run_seconds)} at worst; stopped after {timed}"
     print(
         f"Board: {board.firmware}, at {flashed.port}",
-        f"Free:  {board.free_heap:,} bytes of heap and {board.free_flash:,} of flash, beforehand",
+        f"Free:  {board.free_heap:,} bytes of heap ({board.largest_piece:,} in one piece) "
+        f"and {board.free_flash:,} of flash, beforehand",
         f"Wrote: {', '.join(flashed.files)} ({build})",
-        "Test:  the same bits as on this computer",
+        "Test:  the same answers as on this computer",
         f"Heap:  {test.heap_bytes:,} bytes held; {promise}",
         f"Run:   {timed}",
         *flashed.notes,
