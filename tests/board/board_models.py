@@ -8,6 +8,7 @@ import pytest
 import microbayes
 import networks
 from microbayes import reference
+from microbayes.constants import constants_path
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -23,6 +24,8 @@ def image(seed=0, **options):
 
 
 def saved(folder, seed=0, name="model.dtree", **options):
+    if options.get("strip_names"):  # a test may have added to it, and then `save` would not replace it
+        constants_path(folder / name).unlink(missing_ok=True)
     image(seed, **options).save(folder / name)
     return folder / name
 
