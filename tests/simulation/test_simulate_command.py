@@ -151,9 +151,11 @@ def test_a_blank_line_in_a_lone_column_is_an_unobserved_case(simulate):
     assert [row["evidence(DripTray)"] for row in rows] == ["wet", "", "", "dry", ""]
 
 
-def test_a_row_of_empty_cells_is_a_case_where_all_columns_are_evidence(simulate):
+def test_a_row_of_empty_cells_is_a_case_unless_it_is_to_be_skipped(simulate):
     rows = csv.DictReader(io.StringIO(simulate("DripTray,Noise\n,\nwet,\n,\n")))
     assert [row["evidence(DripTray)"] for row in rows] == ["", "wet", ""]
+    found = json.loads(simulate("DripTray,Noise\n,\nwet,\n,\n", "--skip-empty", "--json"))
+    assert (len(found["cases"]), found["summary"]["skipped_lines"]) == (1, 2)
 
 
 def test_a_header_alone_is_no_cases(simulate, image):

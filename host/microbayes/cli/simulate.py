@@ -15,8 +15,8 @@ from microbayes.text import figure
 if TYPE_CHECKING:
     from microbayes.simulation.run import Summary
 
-_CASE_OPTIONS = ("keep", "ignore", "observe", "header_line", "comment", "joined", "samples", "seed")
-_OPTIONS = (*_CASE_OPTIONS, "network", "runtime", "micropython", "ram", "arch", "jobs")
+_FILE_OPTIONS = ("keep", "ignore", "observe", "header_line", "comment", "joined", "skip_empty")
+_OPTIONS = (*_FILE_OPTIONS, "samples", "seed", "network", "runtime", "micropython", "ram", "arch", "jobs")
 
 
 def define(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +43,7 @@ def define(parser: argparse.ArgumentParser) -> None:
         "--comment", action="append", metavar="TEXT", help="skip the lines that start with this"
     )
     group.add_argument("--joined", action="store_true", help="skip the lines that repeat the header")
+    group.add_argument("--skip-empty", action="store_true", help="skip the rows whose cells are all empty")
     group.add_argument("--samples", metavar="N", help="how many to draw, without --cases (default: 100)")
     group.add_argument("--seed", metavar="N", help="of the samples (default: 0)")
 

@@ -25,6 +25,7 @@ class Lines:
     header: int = 1  # those above are titles
     comments: tuple[str, ...] = ()  # how they start
     joined: bool = False  # the header recurs
+    skip_empty: bool = False  # a row of empty cells is no case
 
 
 class Records:
@@ -94,13 +95,14 @@ class Records:
 
     def __iter__(self) -> Iterator[Row]:
         """The cases, each with a cell for each title."""
-        header, delimiter = self.header, self._delimiter
-        for row in itertools.islice(self._rows(delimiter, len(header) == 1), 1, None):
+        header, joined, skip_empty = self.header, self._lines.joined, self._lines.skip_empty
+        for row in itertools.islice(self._rows(self._delimiter, len(header) == 1), 1, None):
             cells = row[1]
-            if self._lines.joined and _titles(cells) == header:
+            text = "".join(cells)
+            if (joined and _titles(cells) == header) or (skip_empty and not text.strip()):
                 self.skipped += 1
                 continue
-            if "\n" in "".join(cells):
+            if "\n" in text:
                 self._check_quotes(row)
             yield row if len(cells) == len(header) else self._fitted(row)
 
@@ -118,26 +120,25 @@ class Records:
         """Only empty cells may be extra, and only untitled ones missing: a short row may be cut off."""
         (line, cells), width = row, len(self.header)
         if any(cell.strip() for cell in cells[width:]) or any(self.header[len(cells) :]):
-            advice = "quote a cell that holds the delimiter" if len(cells) > width else "complete the row"
-            cause = f": has {len(cells)} cell{'s' * (len(cells) != 1)}, and the header has {width}"
-            advice = f"; {advice}. If it is no case, delete it, or give --comment with its first word"
-            raise self.refusal(row, cause if self._hint(cells) else cause + advice)
+            advice = "quote a cell that holds the delimiter" if len(cells) > width else "was the row cut off?"
+            count = f"{len(cells)} cell{'s' * (len(cells) != 1)}"
+            raise self.refusal(row, f": has {count}, and the header has {width}; {advice}")
         return line, [*cells, *[""] * width][:width]
 
     def refusal(self, row: Row, cause: str) -> OptionError:
-        return OptionError(f"{self._path}, line {row[0]}{cause}{self._hint(row[1])}")
+        return OptionError(f"{self._path}, line {row[0]}{cause}\n{self._hint(row[1])}")
 
     def _hint(self, cells: Sequence[str]) -> str:
-        """What to do about a row that was refused, if it does not look like a case."""
+        """What to do about a row that was refused, if it is no case."""
         titles = _titles(cells)
         if titles == self.header:
-            return ". The line repeats the header: give --joined to skip such lines"
+            return "The line repeats the header: give --joined to skip such lines"
         if titles[0].startswith("#"):
-            return ". Give --comment '#' to skip comments"
+            return "Give --comment '#' to skip comments"
         names = [title for title in titles if title and not fold(title).isdecimal()]
         if len(names) > 1 and 2 * sum(map(self._known, names)) > len(titles):
-            return ". The line looks like another header: put each log in a file of its own"
-        return ""
+            return "The line looks like another header: put each log in a file of its own"
+        return "If the line is no case, delete it, or give --comment with the text that it starts with"
 
 
 def _titles(cells: Sequence[str]) -> list[str]:

@@ -91,6 +91,7 @@ class Simulation:
         header_line: int | str = 1,
         comment: Sequence[str] = (),
         joined: bool = False,
+        skip_empty: bool = False,
         samples: int | str | None = None,
         seed: int | str = 0,
         network: Any = None,
@@ -120,7 +121,7 @@ class Simulation:
             self._cases = sample(model, source, count, options.seed)
         else:
             columns = Columns(_listed(keep), _listed(ignore), _listed(observe))
-            lines = Lines(parse_count("header-line", header_line), _listed(comment), joined)
+            lines = Lines(parse_count("header-line", header_line), _listed(comment), joined, skip_empty)
             self._cases = self._open(cases, variables, columns, lines)
         self.labels = Labels(model, self._cases.variables, self._cases.kept)
         self._reader = Reader(model, self.labels)
@@ -148,7 +149,7 @@ class Simulation:
         if columns != Columns():
             raise OptionError("--keep, --ignore and --observe name columns of a CSV file")
         if lines != Lines():
-            raise OptionError("--header-line, --comment and --joined are for the lines of a CSV file")
+            raise OptionError("--header-line, --comment, --joined and --skip-empty are for a CSV file")
         if isinstance(cases, np.ndarray):
             return from_array(self._model, cases, variables)
         return from_mappings(self._model, list(cases))
