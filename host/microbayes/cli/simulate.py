@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from microbayes.cli import shared
 from microbayes.files import replacing
-from microbayes.options import ARCHES, SIMULATORS
+from microbayes.options import SIMULATORS
 from microbayes.text import figure
 
 if TYPE_CHECKING:
@@ -55,9 +55,8 @@ def define(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--ram", metavar="SIZE", help="fail if the model needs more heap than this")
     group.add_argument(
         "--arch",
-        choices=ARCHES,
         metavar="ARCH",
-        help="the processor whose code counts (default: the image's)",
+        help=f"the board or processor whose code counts, {shared.ARCH_EXAMPLES} (default: the image's)",
     )
     group.add_argument("--jobs", metavar="N", help="how many cores to use (default: all)")
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from microbayes.host import native
 from microbayes.host.model import HostModel
 from microbayes.image.image import Image
+from microbayes.jit import jit
 from microbayes.simulation.cases import Block
 from microbayes.simulation.runtime import Outcome, Runtime
 from ubayes import ImageError, layout
@@ -24,10 +25,7 @@ _BYTES = numba.types.Array(numba.uint8, 1, "C", readonly=True)
 _KERNEL = numba.types.FunctionType(numba.int64(_WORDS, _BYTES, numba.int64))
 
 
-@numba.njit(
-    numba.int64(_KERNEL, _WORDS, _BYTES, _WORDS, _WORDS, _ROWS, _ROWS, _WORDS), cache=True, nogil=True
-)
-def _drive(
+def _run_cases(
     execute: Callable[[Words, NDArray[np.uint8], int], int],
     m: Words,
     image: NDArray[np.uint8],
@@ -54,6 +52,10 @@ def _drive(
         for k in range(memories.shape[1]):
             memories[case, k] = m[k]
     return layout.DONE
+
+
+_SIGNATURE = numba.int64(_KERNEL, _WORDS, _BYTES, _WORDS, _WORDS, _ROWS, _ROWS, _WORDS)
+_drive = jit(_run_cases, uses=(layout,), signature=_SIGNATURE)
 
 
 class OnNumba(Runtime):
