@@ -263,6 +263,12 @@ def test_an_empty_value_is_no_evidence_even_where_none_could_be_given(runtime):
     np.testing.assert_array_equal(results.posteriors, microbayes.simulate(pump(), [{}]).posteriors)
 
 
+def test_a_series_of_likelihoods_goes_by_its_labels(images):
+    pandas = pytest.importorskip("pandas")
+    check(as_case(images["soft"], "X", pandas.Series({"Dry": 1, "Rain": 9})), 0.815)
+    check(as_case(images["soft"], "X", pandas.NA), 0.475)
+
+
 def test_a_masked_state_is_unobserved(images):
     states = np.ma.masked_array([[1], [2]], [[True], [False]], np.uint8)
     assert microbayes.simulate(images["gear"], states, variables=["X"]).evidence.tolist() == [[-1], [2]]

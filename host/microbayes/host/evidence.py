@@ -6,6 +6,7 @@ or refuses. A value means what it does to `observe`, `measure` or `weigh`, whose
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from microbayes.errors import OptionError, unknown
@@ -72,15 +73,21 @@ class Field:
             raise self._refusal(text)
         return "observe", state
 
-    @property
+    @cached_property
     def _takes_readings(self) -> bool:
         return "sensors" in self.variable.roles and self.kind != "state"
 
     def _state_spelt(self, text: str) -> int | None:
-        variable = self.variable
-        if text in variable.places or not variable.named:
-            return variable.places.get(text)
-        return spelling.find_name(variable.states, text)
+        exact = self.variable.places.get(text)
+        return self._folded.get(spelling.fold(text)) if exact is None and self.variable.named else exact
+
+    @cached_property
+    def _folded(self) -> dict[str, int | None]:
+        """None where case alone tells states apart."""
+        found: dict[str, int | None] = {}
+        for at, folded in enumerate(map(spelling.fold, self.variable.states)):
+            found[folded] = None if folded in found else at
+        return found
 
     def _state_or_reading(self, state: int | None, reading: int, surely_state: bool) -> Finding:
         """For a number that may stand for `state`, and does if `surely_state` and it is no valid reading."""

@@ -64,6 +64,7 @@ class HostModel(FullModel):
             "mpe": [v for v, at in enumerate(column(layout.MPE)[1:]) if at],
         }
         self.variables = self._describe()
+        self._queried = [self.variables[v] for v in self._roles["query"]]
 
     def _describe(self) -> Variables:
         groups = [(role, set(members)) for role, members in self._roles.items()]
@@ -92,8 +93,8 @@ class HostModel(FullModel):
         return self.variables.find(variable).need(role).index
 
     def observe(self, variable: int | str, state: int | str) -> None:
-        v = self._with("observe", variable)
-        self._turns.change(partial(self._give, v, self.variables.state(variable, state)))
+        found = self.variables.find(variable).need("observe")
+        self._turns.change(partial(self._give, found.index, found.state(state, isinstance(variable, str))))
 
     def measure(self, sensor: int | str, reading: int) -> int:
         found = self.variables.find(sensor)
@@ -192,12 +193,11 @@ class HostModel(FullModel):
         return self._turns.take(self._posteriors)
 
     def _posteriors(self) -> dict[Any, dict[Any, float]]:
-        queried = [self.variables[v] for v in self._roles["query"]]
         if self.runtime != "numba":  # NumPy is not worth importing
-            return {each.name: self.posterior(each.index) for each in queried}
+            return {each.name: self.posterior(each.index) for each in self._queried}
         self._result(0)
         values = iter(self._reader.read(self._arena).tolist())
-        return {each.name: dict(zip(each.states, values, strict=False)) for each in queried}
+        return {each.name: dict(zip(each.states, values, strict=False)) for each in self._queried}
 
     @cached_property
     def _reader(self) -> "Posteriors":

@@ -27,12 +27,6 @@ def alike(names: Sequence[Any], text: str) -> list[int]:
     return exact or [at for at, name in enumerate(names) if fold(name) == folded]
 
 
-def find_name(names: Sequence[Any], text: str) -> int | None:
-    """The only name that is like `text`."""
-    found = alike(names, text)
-    return found[0] if len(found) == 1 else None
-
-
 def is_grouped(text: str) -> bool:
     """Whether the digits after a comma or a point could be thousands as well as a fraction."""
     return bool(_GROUPED.fullmatch(fold(text)))
@@ -40,6 +34,8 @@ def is_grouped(text: str) -> bool:
 
 def integer(text: str) -> int | None:
     """A whole number, also as pandas, NumPy and spreadsheets write one: 12.0, 1.2e+01, 12,00 or 1 200."""
+    if text.isdecimal() and len(text) <= 18:
+        return int(text)
     text = fold(text)
     if _SPACED.fullmatch(text):
         return int(re.sub(r"[^\d-]", "", text))

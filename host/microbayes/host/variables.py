@@ -4,7 +4,7 @@ import bisect
 import math
 import numbers
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -24,6 +24,11 @@ def is_index(value: Any) -> bool:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float | numbers.Real | Decimal) and not isinstance(value, bool)
+
+
+def _weight(value: Any) -> float:
+    """NaN for what is no number."""
+    return value if isinstance(value, int) else float(value) if is_number(value) else math.nan
 
 
 @dataclass(frozen=True)
@@ -59,15 +64,14 @@ class Variable:
 
     def state(self, value: Any, by_name: bool) -> int:
         """The index of a state. `by_name` tells how the variable itself was given."""
-        value = plain(value)
-        if isinstance(value, bool):
-            return self._truth(value)
-        if isinstance(value, str):
+        if isinstance(value := plain(value), str):
             if value in self.places:
                 return self.places[value]
             if self.named:
                 raise unknown(f"state of {self.title} named", value, self.states)
             raise OptionError(f"the image has no names, so give {value!r} by its index")
+        if isinstance(value, bool):
+            return self._truth(value)
         if not isinstance(value, int):
             raise OptionError(f"{value!r} is no state of {self.title}: {self._ways()}")
         indexes = 0 <= value < len(self.states)
@@ -113,14 +117,14 @@ class Variable:
         """A weight for each state, in order. Integers stay so, since a board needs no heap for them."""
         self.need("soft")
         needs = f"{self.title} needs {len(self.states)} likelihoods"
-        if isinstance(value, Mapping) or (getattr(value, "ndim", 0) == 1 and hasattr(value, "items")):
+        if hasattr(value, "items"):  # also a Series of pandas, whose order may be any
             by_state = {self.state(key, by_name): weight for key, weight in value.items()}
             if not len(value) == len(by_state) == len(self.states):
                 raise OptionError(f"{needs}, with each of its states once, not {value!r}")
             value = [by_state[state] for state in range(len(self.states))]
         elif not isinstance(value, list | tuple | array) and getattr(value, "ndim", 0) != 1:
             raise OptionError(f"{needs}, in a list, a tuple, an array or a dict by state, not {value!r}")
-        weights = [x if isinstance(x, int) else float(x) if is_number(x) else -1 for x in map(plain, value)]
+        weights = [weight if type(weight) is float else _weight(plain(weight)) for weight in value]
         if len(weights) != len(self.states) or not all(0 <= weight < math.inf for weight in weights):
             raise OptionError(f"{needs}, which are finite and not negative, not {value!r}")
         return weights
