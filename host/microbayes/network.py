@@ -22,6 +22,7 @@ MAX_TABLE_AXES = 32  # NumPy 1's own limit
 ROW_TOLERANCE = 0.02  # a row whose sum is further from 1 is a mistake
 LEAST_ENTRY = -1e-5  # one minus the rest of a rounded row can be this far below 0
 _ROUNDING = 1e-4  # smaller corrections are not worth a note
+_INTEGER = int | np.integer
 _MOST_NAMES = 20  # in one note
 _EXACT = 1e-12  # such rows keep their bits, so that copying a network changes nothing
 
@@ -212,7 +213,7 @@ class _FactorChecker:
         return Table(scope, self._array(factor.values, scope, may_be_empty=True))
 
     def _scope(self, given: Sequence[int]) -> tuple[int, ...]:
-        if not all(isinstance(v, int | np.integer) and 0 <= v < len(self._sizes) for v in given):
+        if not all(isinstance(v, _INTEGER) and 0 <= v < len(self._sizes) for v in given):
             raise self._error(f"its scope {given} names an unknown variable")
         scope = tuple(map(int, given))
         if self._network.bayesian:
@@ -275,7 +276,7 @@ class _FactorChecker:
         return self._error(f"{self._row(scope, row)} has {cause}", row)
 
     def _normalise(self, rows: Floats, scope: tuple[int, ...], may_be_empty: bool) -> None:
-        sums = rows.sum(axis=1)
+        sums = np.add.reduce(rows, axis=1)
         errors = np.abs(sums - 1)
         row = int(errors.argmax())
         if errors[row] > ROW_TOLERANCE + _EXACT:
@@ -300,7 +301,7 @@ class _FactorChecker:
 
 def _in_range(values: Floats) -> bool:
     """The second bound keeps a row's sum finite. NaN fails both."""
-    return bool(values.min() >= 0 and values.max() < 1e304)
+    return bool(np.minimum.reduce(values, None) >= 0 and np.maximum.reduce(values, None) < 1e304)
 
 
 def _check_unreached(network: Network, empty: dict[int, Flags]) -> None:

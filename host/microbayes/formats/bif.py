@@ -107,7 +107,7 @@ def _states(text: str, count: int) -> list[str]:
     """Divides `text` into `count` names if it can: `a b`, `not a,b` and `(0, 1], (1, 2]` each hold two."""
     if '"' not in text:
         for comma in (",", ", ", None):
-            states = [state.strip() for state in (text.split(comma) if comma else _BRACKETED.findall(text))]
+            states = [*map(str.strip, text.split(comma) if comma else _BRACKETED.findall(text))]
             if len(states) == count and all(states):
                 return states
     return _words(text)
@@ -141,8 +141,10 @@ def _probability(tokens: Tokens, draft: Draft) -> _Block:
         line = tokens.line
         if tokens.next == "(":
             before = len(block.rows)
-            for line, row in tokens.matches(_PLAIN_ROW):
-                block.rows.append((line, _states(row[1], count), numbers(row[2], line, child)))
+            block.rows += [
+                (end, _states(row[1], count), numbers(row[2], end, child))
+                for end, row in tokens.matches(_PLAIN_ROW)
+            ]
             if len(block.rows) == before:
                 labels, _, entries = _listed(tokens, ";")[1:].rpartition(")")
                 block.rows.append((line, _states(labels, count), numbers(entries, line, child)))

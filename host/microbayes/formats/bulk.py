@@ -6,7 +6,7 @@ MAX_MARKS = 4_000_000
 MAX_WORDS = 20_000_000
 
 _MARKS = '(){}[]<;=&"/\\%#'
-_CHUNK = 1 << 20
+_CHUNK = 1 << 16
 _GAP, _MARK, _LETTER = b" !a"
 _CLASSES = bytes(
     _MARK if c in _MARKS else _GAP if c.isspace() or c in ",?" else _LETTER for c in map(chr, range(256))
@@ -17,7 +17,9 @@ def check(text: str) -> None:
     """Each mark costs a reader a step in Python, and each word an object."""
     many_words = len(text) > 2 * MAX_WORDS
     marks = words = 0
-    for start in range(0, len(text) if len(text) > MAX_MARKS else 0, _CHUNK):
+    for start in range(0, len(text), _CHUNK):
+        if marks + len(text) - start <= MAX_MARKS and not many_words:  # the rest is too short to matter
+            return
         # Any other character becomes "?", which counts as a gap because some of them are spaces.
         classes = text[start : start + _CHUNK].encode("latin-1", "replace").translate(_CLASSES)
         marks += classes.count(_MARK)

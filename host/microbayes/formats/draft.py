@@ -1,6 +1,7 @@
 """Gathers what a reader finds, by name and line, and makes the Network."""
 
 import math
+import operator
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -171,7 +172,7 @@ class Draft:
             if len(labels) != len(parents):
                 raise family.error(f"a row names {len(labels)} states for {len(parents)} parents", line)
             try:
-                place = sum(map(dict.__getitem__, offsets, labels))
+                place = sum(map(operator.getitem, offsets, labels))
             except KeyError:
                 parent, label = next(
                     (p, s) for p, s in zip(parents, labels, strict=True) if s not in p.states

@@ -43,7 +43,7 @@ def numbers(text: str, line: int, variable: str | None) -> list[float]:
         raise refusal(line, variable, f"its table is past the limit of {MAX_TABLE_ENTRIES:,} entries")
     try:
         if "_" not in text:  # Python alone reads 1_0 as ten
-            return list(map(float, words))
+            return [*map(float, words)]
     except ValueError:
         pass
     word = next(word for word in words if not is_number(word))
