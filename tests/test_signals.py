@@ -37,6 +37,13 @@ def started(*arguments, folder=None, ignored=()):
             process.kill()
 
 
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 @pytest.mark.parametrize("job", ["compile", "tradeoff"])
 def test_ctrl_c_stops_a_search_that_python_started(job):
     script = f"""
@@ -79,7 +86,7 @@ def test_a_stopped_simulation_leaves_nothing(tmp_path, number, runtime):
         process.send_signal(number)
         assert process.wait(PATIENCE) == 128 + number
         assert process.stderr.read() == ""
-    assert not any(child.is_running() for child in children)
+    assert not any(map(alive, children))
     assert set(tmp_path.iterdir()) == before
     assert (tmp_path / "out.csv").read_text() == "earlier results"
 
@@ -87,20 +94,20 @@ def test_a_stopped_simulation_leaves_nothing(tmp_path, number, runtime):
 @each_signal
 def test_a_command_ends_even_inside_compiled_code(tmp_path, number):
     script = """
-import hashlib
+import hashlib, subprocess
 from microbayes.files import replacing
 from microbayes.signals import stopping_on_signals
 
 with stopping_on_signals(), replacing("out"):
-    print(flush=True)
+    print(subprocess.Popen(["sleep", "30"]).pid, flush=True)
     hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1, 1024)
 """
     with started("-c", script, folder=tmp_path) as process:
-        process.stdout.readline()
+        child = psutil.Process(int(process.stdout.readline()))
         time.sleep(0.5)
         process.send_signal(number)
         assert process.wait(PATIENCE) == 128 + number
-    assert not any(tmp_path.iterdir())
+    assert not any(tmp_path.iterdir()) and not alive(child)
 
 
 def test_a_command_under_nohup_outlives_its_terminal():

@@ -7,7 +7,7 @@ import socket
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from types import FrameType
 from typing import Any
 
@@ -60,6 +60,17 @@ def outside_callbacks() -> Iterator[None]:
         yield
 
 
+def end_children() -> None:
+    """A signal can arrive after a process has started, and before the code that would end it is in place."""
+    import psutil
+
+    children = psutil.Process().children(recursive=True)
+    for child in children:
+        with suppress(psutil.Error):
+            child.kill()
+    psutil.wait_procs(children, timeout=0.2)
+
+
 def _handlers() -> dict[int, Any]:
     """Those that this thread may change."""
     main = threading.current_thread() is threading.main_thread()
@@ -88,6 +99,7 @@ def _deadline() -> Iterator[None]:
             while (number := reader.recv(1)) and not ended.is_set():
                 if number[0] in _SIGNALS and not ended.wait(_GRACE_SECONDS):
                     discard_unfinished()
+                    end_children()
                     os._exit(128 + number[0])
 
     with writer:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from microbayes import __version__
 from microbayes.errors import MicrobayesError
-from microbayes.signals import Stopped, stopping_on_signals
+from microbayes.signals import Stopped, end_children, stopping_on_signals
 
 COMMANDS = ("compile", "query", "inspect", "export", "simulate", "flash", "tradeoff")
 
@@ -19,6 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with stopping_on_signals():
             return _run(arguments)
     except KeyboardInterrupt as stop:
+        if arguments is None:  # a program that calls this may have children of its own
+            end_children()
         return stop.status if isinstance(stop, Stopped) else 130
 
 
