@@ -93,7 +93,9 @@ def test_the_kernel_suits_the_firmwares_version_and_processor(kernel_for):
     [
         (22, ["-f-march=armv6m"], {"mpy": 2}, r"version 6\.3.*--arch bytecode"),
         (25, ["-f-march=armv6m"], {"native": False}, "no native code.*--arch bytecode"),
-        (25, ["-f-march=xtensa"], {}, "for xtensa.*--arch bytecode"),
+        (29, ["-f-march=armv6m"], {"native": False}, "no native code.*--arch bytecode"),
+        (29, ["-f-march=xtensa"], {}, "ESP8266.*--arch bytecode"),
+        (25, ["-f-march=armv6"], {}, "for armv6.*--arch bytecode"),
         (25, [], {}, "MPY_CROSS_FLAGS"),
     ],
 )

@@ -31,29 +31,38 @@ def own_compiler_is_right():
     return (major, minor - preview) >= (1, 27)
 
 
-def processor():
-    def refuse(cause):
-        raise ValueError("ubayes: %s. Export the model again with --arch bytecode" % cause)
+def refuse(cause):
+    raise ValueError("ubayes: %s. Export the model again with --arch bytecode" % cause)
 
+
+def target():
+    """The build's folder and its processor, if that can run native code. Not every pass gives them."""
     parser = argparse.ArgumentParser()
     parser.add_argument("-b", "--build-dir", default="")
     parser.add_argument("-f", "--mpy-cross-flags", default="")
     given = parser.parse_known_args()[0]
     build = os.path.join(paths["PORT_DIR"], given.build_dir)
+    arch = ["", *re.findall(r"-march=(\\w+)", given.mpy_cross_flags)][-1]
+    names = os.path.join(build, "genhdr", "qstrdefs.preprocessed.h")
+    if os.path.exists(names) and "ViperTypeError" not in read(names):
+        refuse("this firmware runs no native code")
+    if arch == "xtensa":
+        refuse("an ESP8266 cannot run the native build")
+    return build, arch
+
+
+def prebuilt(build, arch):
     if defined("persistentcode.h", "MPY_VERSION", "MPY_SUB_VERSION") != {version}:
         refuse("its native code is for .mpy version %d.%d, which this MicroPython lacks" % {version})
-    if "ViperTypeError" not in read(build, "genhdr", "qstrdefs.preprocessed.h"):
-        refuse("this firmware runs no native code")
-    found = re.findall(r"-march=(\\w+)", given.mpy_cross_flags)
-    if not found:
+    if not arch:
         raise ValueError("ubayes: name the processor to make, as in MPY_CROSS_FLAGS=-march=armv7m")
-    if os.path.exists(os.path.join(build, "CMakeCache.txt")):
-        if re.search(r"CMAKE_AR:.*riscv[^/\\n]*\\n", read(build, "CMakeCache.txt")):
-            return "rv32imc"  # the rp2 port says armv6m even for the RISC-V cores
-    arch = "armv7m" if found[-1].startswith("armv7") else found[-1]
+    cache = os.path.join(build, "CMakeCache.txt")
+    if os.path.exists(cache) and re.search(r"CMAKE_AR:.*riscv[^/\\n]*\\n", read(cache)):
+        arch = "rv32imc"  # the rp2 port says armv6m even for the RISC-V cores
+    arch = "armv7m" if arch.startswith("armv7") else arch
     if arch not in {arches}:
         refuse("there is no native build for " + arch)
-    return arch
+    return "{prebuilt}/" + arch
 
 
 def aligning(run):
@@ -70,10 +79,11 @@ builder = sys.modules["__main__"]
 if hasattr(builder, "system"):
     builder.system = aligning(builder.system)
 paths = getattr(builder, "VARS", None)
+firmware = paths and target()
 if not paths or own_compiler_is_right():
     package("ubayes", files={native}, opt=3)
 else:
-    freeze_mpy("{prebuilt}/" + processor(), {compiled})
+    freeze_mpy(prebuilt(*firmware), {compiled})
 '''
 
 
