@@ -52,7 +52,7 @@ def test_no_case_becomes_the_header(simulate, tmp_path, strip_names):
 @pytest.mark.parametrize("option", [[], ["--joined"]])
 def test_joined_logs_with_other_columns_are_refused(simulate, second, option):
     log = "time,FlowMeter,Vibration\n08:00,41250,15020\n08:10,33900,24480\n08:20,40800,41000\n"
-    with pytest.raises(OptionError, match=r"line 5.*\n.*another header: put each log in a file of its own"):
+    with pytest.raises(OptionError, match=r"line 5.*another header: put each log in a file of its own"):
         simulate(pump(), f"{log}{second}\n", "--keep", "time", *option)
 
 

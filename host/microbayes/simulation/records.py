@@ -126,19 +126,19 @@ class Records:
         return line, [*cells, *[""] * width][:width]
 
     def refusal(self, row: Row, cause: str) -> OptionError:
-        return OptionError(f"{self._path}, line {row[0]}{cause}\n{self._hint(row[1])}")
+        return OptionError(f"{self._path}, line {row[0]}{cause} ({self._hint(row[1])})")
 
     def _hint(self, cells: Sequence[str]) -> str:
         """What to do about a row that was refused, if it is no case."""
         titles = _titles(cells)
         if titles == self.header:
-            return "The line repeats the header: give --joined to skip such lines"
+            return "the line repeats the header: give --joined to skip such lines"
         if titles[0].startswith("#"):
-            return "Give --comment '#' to skip comments"
+            return "give --comment '#' to skip comments"
         names = [title for title in titles if title and not fold(title).isdecimal()]
         if len(names) > 1 and 2 * sum(map(self._known, names)) > len(titles):
-            return "The line looks like another header: put each log in a file of its own"
-        return "If the line is no case, delete it, or give --comment with the text that it starts with"
+            return "the line looks like another header: put each log in a file of its own"
+        return "if the line is no case, delete it, or give --comment with the text that it starts with"
 
 
 def _titles(cells: Sequence[str]) -> list[str]:

@@ -31,7 +31,7 @@ def read_cases(model: HostModel, path: FilePath, columns: Columns, lines: Lines)
     header = records.header
     try:
         if not any(title in titles or fold(title) in others for title in header):
-            raise OptionError(f"no header names the variables: {titles.unknown(header[0][:80])}\n{_TITLED}")
+            raise OptionError(f"no header names the variables: {titles.unknown(header[0][:80])} ({_TITLED})")
         fields, kept, withheld = _sort_out(header, titles, columns)
     except OptionError as error:
         raise OptionError(f"{path}, line {records.header_line}: {error}") from None
@@ -49,7 +49,7 @@ def read_cases(model: HostModel, path: FilePath, columns: Columns, lines: Lines)
     return dataclasses.replace(cases, withheld=tuple(withheld), skipped=lambda: records.skipped)
 
 
-_TITLED = "If titles are above the header, give --header-line with its line's number, or --comment"
+_TITLED = "if titles are above the header, give --header-line with its line's number, or --comment"
 
 
 class _Titles:
@@ -93,7 +93,7 @@ def _sort_out(
         if title not in titles:
             raise OptionError(
                 f"{titles.unknown(title)} (for a column that is no evidence, give --keep {title!r} or "
-                f"--ignore {title!r})\n{_TITLED}"
+                f"--ignore {title!r}; {_TITLED})"
             )
         field = titles.field(title)
         if at not in copied or at in observed:
@@ -110,7 +110,7 @@ def _sort_out(
 def _only(header: Sequence[str], name: str, option: str) -> int:
     found = alike(header, name)
     if not found:
-        raise OptionError(f"{unknown(f'column to {option} named', name, header)}\n{_TITLED}")
+        raise OptionError(f"{unknown(f'column to {option} named', name, header)} ({_TITLED})")
     if len(found) > 1:
         raise OptionError(f"--{option}: two columns are named {name!r}")
     return found[0]
