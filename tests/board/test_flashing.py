@@ -249,6 +249,23 @@ def test_an_image_replaces_neither_code_nor_a_folder(tmp_path):
     assert board.disk.read_bytes() == before
 
 
+def test_a_module_of_names_is_neither_lost_nor_left_with_wrong_indices(tmp_path):
+    board, named, nameless = UnixBoard(tmp_path), image(NEW), image(OLD, strip_names=True, mpe=True)
+    generated = nameless.constants.encode()
+    for module, new, reason in (
+        (b"MINE = 1", nameless, "be lost"),
+        (generated + b"MINE = 1", named, "edited"),
+    ):
+        board.put({"model_names.py": module})
+        with pytest.raises(BoardError, match=reason):
+            flash(board, new)
+        assert board.files() == {"model_names.py": module}
+    for module, stays in ((b"MINE = 1", True), (generated, False)):
+        board.put({"model_names.py": module})
+        notes = flash(board, named).notes
+        assert ("model_names.py" in board.files(), bool(notes)) == (stays, not stays)
+
+
 def test_a_missing_or_silent_port_is_explained(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(connection, "PATIENCE", 0.1)
     path = str(saved(tmp_path))

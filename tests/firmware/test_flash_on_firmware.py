@@ -122,12 +122,9 @@ def test_one_flash_installs_the_tutorials_model_and_its_loop_keeps_the_promise(f
 
 def test_every_kind_of_image_is_installed_as_native_code(firmware):
     kinds = [
-        {},
-        {"cells": 8},
         {"evidence_only": True},
-        {"strip_names": True, "mpe": True},
-        {"soft": ("r0c1",), "map": ("r0c0", "r2c2")},
-        {"joint": ("r1c1", "r2c0")},
+        {"soft": ("r0c1",), "map": ("r0c0", "r2c2"), "joint": ("r1c1", "r2c0"), "mpe": True},
+        {"strip_names": True, "cells": 8},
     ]
     with firmware.boot() as board:
         for image in [*FIXTURES, *(grid(**options) for options in kinds)]:
@@ -220,18 +217,23 @@ def test_a_model_on_fat_is_replaced_while_boot_py_has_the_old_one(firmware, tmp_
     assert sorted(listed) == ["boot.py", "main.py", "model.dtree", "model_names.py", "ubayes"]
 
 
-@pytest.mark.parametrize("padding", range(4))
-def test_an_image_in_romfs_is_read_in_place_at_any_alignment(firmware, pump, tmp_path, padding):
+def test_an_image_in_romfs_is_read_in_place_at_any_alignment(firmware, pump, tmp_path):
     """An unaligned load is a hard fault on a Cortex-M0."""
     microbayes.export(pump, tmp_path, firmware.arch, "romfs")
-    (tmp_path / "a").write_bytes(bytes(padding))  # it comes first, and moves the rest
     promise = Payload.open(pump).ram_bytes(firmware.arch, "romfs")
-    scene = (40800, 41000, 43500, 0, 1)
-    program = f"leave({promise})\n" + tutorial_loop().replace('"pump.dtree"', '"/rom/pump.dtree"')
-    with firmware.boot() as board:
-        board.deploy_romfs(tmp_path)
-        board.put({"boot.py": HARDWARE.format(pins=tuple(PINS), scenes=(scene,)) + LEAVE, "main.py": program})
-        printed = board.run_main()
     assert promise <= Payload.open(pump).ram_bytes(firmware.arch) - pump.stat().st_size
-    assert printed.startswith("check the bearing\n"), printed
-    assert int(printed.splitlines()[1]) / 1e6 == pytest.approx(expected_failing(scene), abs=1e-5)
+    scene, offsets = (40800, 41000, 43500, 0, 1), set()
+    program = f"leave({promise})\n" + tutorial_loop().replace('"pump.dtree"', '"/rom/pump.dtree"')
+    where = "import uctypes; print(uctypes.addressof(memoryview(open('/rom/pump.dtree', 'rb'))) % 4)"
+    for padding in range(4):
+        for name in "az":  # the first moves the image, and the last keeps mpremote from evening the length
+            (tmp_path / name).write_text(name + "." * padding)
+        with firmware.boot() as board:
+            board.deploy_romfs(tmp_path)
+            offsets.add(int(board.run(where)))
+            boot = HARDWARE.format(pins=tuple(PINS), scenes=(scene,)) + LEAVE
+            board.put({"boot.py": boot, "main.py": program})
+            printed = board.run_main()
+        assert printed.startswith("check the bearing\n"), printed
+        assert int(printed.splitlines()[1]) / 1e6 == pytest.approx(expected_failing(scene), abs=1e-5)
+    assert offsets == {0, 1, 2, 3}

@@ -82,6 +82,10 @@ class Connection:
         with self._explained():
             self._transport.fs_writefile(path, data, progress_callback=progress)
 
+    def read(self, path: str) -> bytes:
+        with self._explained():
+            return bytes(self._transport.fs_readfile(path))
+
     def holds(self, path: str, data: bytes) -> bool:
         with self._explained():
             return self._transport.fs_hashfile(path, "sha256") == hashlib.sha256(data).digest()

@@ -45,10 +45,11 @@ def flash(
             check_firmware(link)
             install.settle(link)
             install.check_names(link, [payload.name, *payload.constants])
+            outdated = install.outdated_names(link, payload)
             stale = install.stale_sources(link)
             board = probe(link)
             builds, notes = choose(board, payload, arch)
-            while failure := _stage_and_try(link, payload, builds[0], progress):
+            while failure := _stage_and_try(link, payload, builds[0], outdated, progress):
                 if len(builds) == 1:
                     raise BoardError(f"{payload.name} was not installed as {builds[0]}: {failure}")
                 notes.append(f"Not viper, which failed its trial: {failure}")
@@ -64,6 +65,7 @@ def flash(
     files = list(payload.files(arch))
     if stale := [name for name in stale if name not in files]:
         notes.append(f"Removed {', '.join(stale)}, from another build of ubayes")
+    notes += [f"Removed {name}, which had another image's indices" for name in outdated]
     if payload.image.place != "ram":
         notes.append(
             f"The image was compiled for --place {payload.image.place}, but from a file it takes RAM"
@@ -74,11 +76,13 @@ def flash(
     return Flashed(link.port, board, arch, files, promise, test, notes)
 
 
-def _stage_and_try(link: Connection, payload: Payload, arch: str, progress: Callable[[str], None]) -> str:
+def _stage_and_try(
+    link: Connection, payload: Payload, arch: str, outdated: list[str], progress: Callable[[str], None]
+) -> str:
     """Stage a build and run it from there. If that fails, take it away again and return why."""
     failure = ""
     try:
-        install.stage(link, payload.files(arch), progress)
+        install.stage(link, payload.files(arch), progress, outdated)
     except LinkError:
         raise
     except BoardError:  # another build would fare no better

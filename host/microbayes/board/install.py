@@ -13,6 +13,9 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from microbayes.board.connection import BoardError, Connection
+from microbayes.board.payload import Payload
+from microbayes.constants import belongs, constants_path
+from microbayes.ownership import is_unedited
 
 STAGING = "ubayes_new"
 _REPLACED = "ubayes_old"
@@ -28,6 +31,9 @@ open("ubayes.py", "a").close()
 for name in sorted(os.listdir("{STAGING}")):  # a guard comes before its module
     if name != "ubayes":
         os.rename("{STAGING}/" + name, name)
+for name in outdated:
+    if name in os.listdir():
+        os.remove(name)
 for name in guards:
     if name in os.listdir():
         os.rename(name, "{_RETIRED}" + name)
@@ -85,6 +91,26 @@ def check_names(link: Connection, names: list[str]) -> None:
             )
 
 
+def outdated_names(link: Connection, payload: Payload) -> list[str]:
+    """The board's module of names, if its indices would be wrong and none replaces it. The switch deletes it.
+
+    Raises `BoardError` if the user's own work is in the way.
+    """
+    name = constants_path(payload.name).name
+    old = link.read(name) if _kind(link, name) == _FILE else b""
+    generated = b"written by microbayes" in old.partition(b"\n")[0].lower()
+    if payload.constants:
+        if old and not generated:
+            raise BoardError(f"{name} on the board is not from microbayes, and would be lost: rename it")
+    elif generated and not belongs(old, payload.image.data):
+        if not is_unedited(old):
+            raise BoardError(
+                f"{name} on the board has another image's indices, and has been edited: rename or delete it"
+            )
+        return [name]
+    return []
+
+
 def stale_sources(link: Connection) -> list[str]:
     """The .py files of another ubayes, which the switch takes away."""
     found = ["ubayes.py"] if _kind(link, "ubayes.py") else []
@@ -93,7 +119,9 @@ def stale_sources(link: Connection) -> list[str]:
     return sorted(found)
 
 
-def stage(link: Connection, files: dict[str, bytes], progress: Callable[[str], None]) -> None:
+def stage(
+    link: Connection, files: dict[str, bytes], progress: Callable[[str], None], outdated: Iterable[str] = ()
+) -> None:
     def copying(name: str, done: int, size: int) -> None:
         progress(f"Copying {name}: {100 * done // size}%")
 
@@ -103,7 +131,7 @@ def stage(link: Connection, files: dict[str, bytes], progress: Callable[[str], N
         link.run(f"os.mkdir({f'{STAGING}/{name}'!r})")
     files = files | {f"{name}/__init__.py": b"import ubayes\n" for name in guards}
     staged = {f"{STAGING}/{name}": data for name, data in files.items()}
-    staged[_SCRIPT] = f"{_HEADING}guards = {guards!r}\n{_FINISH}".encode()
+    staged[_SCRIPT] = f"{_HEADING}guards = {guards!r}\noutdated = {list(outdated)!r}\n{_FINISH}".encode()
     for path, data in staged.items():
         name = path.removeprefix(f"{STAGING}/")
         link.write(path, data, partial(copying, name))
