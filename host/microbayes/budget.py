@@ -4,23 +4,26 @@ import json
 from importlib import resources
 from typing import Any
 
+from microbayes.arches import BOARD_ARCHES
 from microbayes.image.answers import answer_bytes
 from microbayes.image.summary import Summary
+from microbayes.surroundings import worst_growth
 from ubayes import layout
 
 # tools/measure_heap.py writes this file, and says what each figure is.
 MEASURED: dict[str, Any] = json.loads(resources.files("microbayes").joinpath("heap.json").read_text("utf-8"))
 
-_DESKTOPS = ("x86", "x64")
-DEFAULT_ARCH: str = max(
-    (arch for arch in MEASURED["code"] if arch not in _DESKTOPS), key=MEASURED["code"].__getitem__
-)
+DEFAULT_ARCH: str = max(BOARD_ARCHES, key=MEASURED["code"].__getitem__)
 _MARGIN_BLOCKS = 8  # the text of names is stored 128 bytes at a time, and the last piece may be full
-_EXTRAS_BLOCKS = 19  # with the names of ubayes.extras, a program that has few may need a second pool of them
 
 
 def block_bytes(arch: str) -> int:
     return 32 if arch == "x64" else 16
+
+
+def stand_in_bytes(block: int, extras: bool) -> int:
+    """What code that is run from ROMFS keeps in the heap, and frozen code does not."""
+    return int(MEASURED[setting("frozen", "x64" if block == 32 else "x86", extras)]["stand-in"])
 
 
 def setting(place: str, arch: str, extras: bool) -> str:
@@ -46,11 +49,12 @@ def account(summary: Summary, place: str, arch: str) -> dict[str, int]:
     file = figures["file"] - memory - -memory % block if place == "ram" else 0
     return {
         "interpreter": figures["module"] + MEASURED["code"][arch] * (place != "frozen"),
+        "names and variables": worst_growth(figures["names"], block),
         "image": image,
         "caches": 4 * facts.cells,
         "loop stack": 4 * stack,
         "evidence": 4 * field(layout.AT_VARIABLES),
         "results": 4 * (field(layout.AT_ARENA) - facts.cells - facts.stack),
         "working space": max(answer, file),
-        "rounding and margin": rounding + block * (_MARGIN_BLOCKS + _EXTRAS_BLOCKS * extras),
+        "rounding and margin": rounding + block * _MARGIN_BLOCKS,
     }

@@ -8,10 +8,23 @@ from device_support import python
 import runtimes
 from microbayes import MicrobayesError
 from microbayes.board.build import build, cross_compile
-from microbayes.board.machine_code import machine_code
+from microbayes.board.mpy import Mpy
 from microbayes.host.micropython import VARIABLE, OutOfHeap, find
+from microbayes.surroundings import Surroundings
 
 every_port = pytest.mark.parametrize("port", runtimes.NAMES)
+
+IMPORT = "import gc\ndef main():\n    import ubayes\n    gc.collect()\n    print(gc.mem_free())"
+TWO_NAMES = """\
+import gc
+new = ["a new name, " + str(n) for n in range(2)]
+def main():
+    gc.collect()
+    before = gc.mem_alloc()
+    for name in new:
+        hasattr(gc, name)
+    print(gc.mem_alloc() - before)
+"""
 
 
 def test_it_is_found_by_path_by_variable_and_on_the_search_path(micropython, monkeypatch, tmp_path):
@@ -36,7 +49,7 @@ def test_what_is_not_a_micropython_is_refused(tmp_path):
 def test_the_free_heap_is_exact_and_in_one_piece(port):
     runtime = python(port)
     driver = "own = bytearray(20000)\ndef main():\n    bytearray(6400)"
-    free = runtime.charge() + 6400 + runtime.block  # the bytes, and the object that holds them
+    free = 6400 + runtime.block  # the bytes, and the object that holds them
     runtime.run(driver, {}, free=free)
     with pytest.raises(OutOfHeap):
         runtime.run(driver, {}, free=free - 2 * runtime.block)
@@ -46,7 +59,7 @@ def test_the_free_heap_is_exact_and_in_one_piece(port):
 def test_the_least_heap_is_found_from_any_guess(near):
     runtime = python("i386")
     least = runtime.least_free("def main():\n    bytearray(6400)", {}, arch="bytecode", near=near)
-    assert least == runtime.charge("bytecode") + 6400 + runtime.block
+    assert least == 6400 + runtime.block
 
 
 @every_port
@@ -54,10 +67,38 @@ def test_the_unix_port_keeps_machine_code_out_of_its_heap_so_it_is_charged(port)
     runtime = python(port)
     source = "@micropython.viper\ndef f(p: ptr8):\n" + "    p[1] += 3\n" * 2000
     mpy = cross_compile(source, runtime.arch)
-    assert len(mpy) - 100 < sum(machine_code(mpy)) < len(mpy)
-    runtime.run("def main():\n    import big", {"big.mpy": mpy}, free=runtime.charge() + len(mpy) // 4)
-    kernel = sum(machine_code(build(runtime.arch)["__init__.mpy"]))
-    assert 0 <= runtime.charge() - runtime.charge("bytecode") - kernel < 4 * runtime.block
+    assert len(mpy) - 100 < sum(Mpy(mpy).machine_code) < len(mpy)
+    runtime.run("def main():\n    import big", {"big.mpy": mpy}, free=len(mpy) // 4)
+
+    def kept(arch):
+        return 50_000 - int(runtime.run(IMPORT, {}, free=50_000, arch=arch, around=Surroundings(141)))
+
+    more = runtime.charge("rv32imc") - runtime.charge("armv7m")
+    assert more != 0 and kept("rv32imc") - kept("armv7m") == pytest.approx(more, abs=4 * runtime.block)
+    assert kept("rv32imc") > sum(Mpy(build("rv32imc")["__init__.mpy"]).machine_code) > 0
+
+
+@every_port
+@pytest.mark.parametrize(
+    ("names", "first", "rooms"),
+    [(0, 20, [20]), (0, 10, [10]), (19, 20, [40]), (25, 20, []), (140, 20, [160]), (149, 10, [160])],
+)
+def test_names_open_the_pools_that_they_would_on_a_board(port, names, first, rooms):
+    runtime, around = python(port), Surroundings(names, first_pool=first)
+    word = runtime.bits // 8
+    expected = sum(6 * word + room * (word + 3) for room in rooms)
+    taken = int(runtime.run(TWO_NAMES, {}, free=50_000, around=around))
+    assert 0 <= taken - expected < 128 + 2 * runtime.block  # their text may open a chunk
+    assert 0 <= around.growth(2, runtime.block) - expected < runtime.block
+
+
+def test_a_name_that_only_the_driver_has_is_paid_for():
+    driver = "shared = 1\ndef main():\n    hasattr(main, 'shared')"
+
+    def least(*lacking):
+        return python("i386").least_free(driver, {}, near=0, around=Surroundings(140), lacking=lacking)
+
+    assert least() < 200 and least("absent") < 200 and least("shared") > 7 * 160
 
 
 def test_a_driver_can_be_talked_to_and_its_failure_is_raised():

@@ -3,17 +3,20 @@
 import functools
 import json
 import math
+import random
 
 import pytest
 from device_support import everything, python, renamed
 
 import check_answers
-import measure_heap
 import microbayes
 import networks
 from microbayes import budget
 from microbayes.host.heap import Job
+from microbayes.host.micropython import OutOfHeap
+from microbayes.host.names import added_names
 from microbayes.options import ARCHES, PLACES
+from microbayes.surroundings import Surroundings, edges
 
 REMEASURE = "ubayes has changed in size: run tools/measure_heap.py, and commit host/microbayes/heap.json"
 
@@ -46,7 +49,8 @@ def image(name):
 def check_promise(job):
     job.run(job.promised)
     least = job.least()
-    assert least <= job.promised <= 1.1 * least
+    # On firmware, the file that ubayes.extras is read from leaves a gap which the unix port fills.
+    assert least <= job.promised <= 1.1 * least + 1152 * ("extras" in job.names)
     return least
 
 
@@ -55,14 +59,39 @@ def test_the_size_of_the_machine_code_is_pinned(arch):
     assert python("x64" if arch == "x64" else "i386").charge(arch) == budget.MEASURED["code"][arch], REMEASURE
 
 
-@pytest.mark.parametrize("arch", ["x86", "bytecode"])
 @pytest.mark.parametrize("extras", [False, True])
-def test_the_size_of_the_interpreter_is_pinned(arch, extras):
-    pinned = budget.MEASURED[budget.setting("ram", arch, extras)]["module"]
-    found = measure_heap.beyond(python("i386"), "ram", arch, measure_heap.probe("memory", extras))
-    assert found == pytest.approx(pinned, abs=128), (
-        REMEASURE
-    )  # the text of names is stored 128 bytes at a time
+@pytest.mark.parametrize("place", ["ram", "frozen"])
+def test_the_number_of_names_is_pinned(place, extras):
+    counts = {}
+    for arch in ARCHES:
+        found = len(added_names(python("i386"), arch, extras, place == "frozen"))
+        counts.setdefault(budget.setting(place, arch, extras), []).append(found)
+    assert all(max(found) == budget.MEASURED[name]["names"] for name, found in counts.items()), REMEASURE
+
+
+@pytest.mark.parametrize("name", ["grid", "everything"])
+@pytest.mark.parametrize("first_pool", [20, 10])
+def test_the_account_is_enough_at_each_edge_of_a_pool(name, first_pool):
+    job = Job(image(name), python("i386"))
+    job.around = edges(len(job.names), first_pool)
+    job.run(job.promised)
+
+
+@pytest.mark.parametrize("name", ["grid", "everything"])
+def test_the_account_is_enough_in_random_programs(name):
+    draw = random.Random(name)
+    counts = [draw.randint(0, 250) for _ in range(30)]
+    around = [Surroundings(n, draw.randint(0, n), draw.randint(0, n // 4)) for n in counts]
+    job = Job(image(name), python("i386"), around=around)
+    job.run(job.promised)
+
+
+@pytest.mark.parametrize(("names", "variables", "more"), [(300, 293, 3100), (600, 521, 7600)])
+def test_a_larger_program_needs_what_the_manual_adds(names, variables, more):
+    job = Job(image("grid"), python("i386"), around=[Surroundings(names, variables - 1, 12)])
+    with pytest.raises(OutOfHeap):
+        job.run(job.promised)
+    job.run(job.promised + more)
 
 
 def test_the_default_processor_has_the_largest_code():

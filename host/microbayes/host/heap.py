@@ -1,54 +1,18 @@
 """Measuring the heap that an image needs, by doing all that `--ram` promises on a real MicroPython."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
+from microbayes.arches import parse_arch
 from microbayes.board.build import build
-from microbayes.host.micropython import MicroPython
+from microbayes.budget import stand_in_bytes
+from microbayes.host.filesystems import flash, romfs
+from microbayes.host.micropython import MicroPython, OutOfHeap, least_heap
+from microbayes.host.names import added_names, held_names
 from microbayes.image.image import Image
-
-# An open file on a Pico takes a 1 KiB buffer from the heap, and one on the unix port takes none. So the
-# files are first copied into littlefs, with the Pico's settings.
-_FLASH = """\
-import os, vfs
-
-class Flash:
-    file = open("flash", "w+b")
-
-    def readblocks(self, block, data, offset):
-        self.file.seek(block * 4096 + offset)
-        self.file.readinto(data)
-
-    def writeblocks(self, block, data, offset):
-        self.file.seek(block * 4096 + offset)
-        self.file.write(data)
-
-    def ioctl(self, request, argument):
-        return {blocks} if request == 4 else 4096 if request == 5 else 0
-
-def mount_flash():
-    vfs.VfsLfs2.mkfs(Flash(), progsize=256)
-    flash = vfs.VfsLfs2(Flash(), progsize=256)
-    flash.mkdir("ubayes")
-    buffer = bytearray(1024)
-    for name in {names!r}:
-        with open(name, "rb") as source, flash.open(name, "wb") as copy:
-            while count := source.readinto(buffer):
-                copy.write(buffer[:count])
-    vfs.mount(flash, "/flash")
-    os.chdir("/flash")
-"""
-
-_ROM = """\
-import os, vfs
-
-with open("rom", "rb") as file:
-    rom = bytearray(file.seek(0, 2))
-    file.seek(0)
-    file.readinto(rom)
-vfs.mount(vfs.VfsRom(rom), "/image")
-"""
+from microbayes.surroundings import Surroundings, hardest
 
 _JOB = """\
 import json
@@ -57,9 +21,10 @@ import json
 lookups, evidence, weights, queries, others = json.loads({arguments!r})
 
 def main():
+    global ubayes, model
     import ubayes
 
-    model = ubayes.load({path!r})
+    model = ubayes.load({source})
     for variable, state in lookups:
         model.observe(variable, state)
     for variable, likelihoods in weights:
@@ -81,8 +46,9 @@ _SAMPLE = 8  # variables of each kind: a search by name is slow in a full heap
 class Job:
     """Import, load, observe by name, run, and read each kind of result, with an image in one place.
 
-    "frozen" is played by ROMFS, from which bytecode runs in place too. It keeps a few objects in the heap
-    that frozen code does not, so its figure is an upper bound.
+    It is done in each program of `around`: by default, those of up to 250 names that need the most heap.
+    "frozen" is played by ROMFS, from which bytecode runs in place too. The objects that it keeps in the heap,
+    and that frozen code does not, are not counted.
     """
 
     def __init__(
@@ -93,49 +59,66 @@ class Job:
         place: str | None = None,
         arch: str | None = None,
         evidence: Mapping[Any, Any] | None = None,
+        around: Sequence[Surroundings] | None = None,
     ) -> None:
-        self.runtime, self.place, self.arch = runtime, place or image.place, arch or image.arch
+        self.runtime, self.place = runtime, place or image.place
+        self.arch = parse_arch(arch) if arch else image.arch
         self.promised = sum(image.account(self.place, self.arch).values())
-        self._uncharged = runtime.charge(self.arch) if self.place == "frozen" else 0
-        package = build(runtime.build_for(self.arch))
-        names = [f"ubayes/{name}" for name in package]
+        extras, frozen = image.summary.needs_extras, self.place == "frozen"
+        self.names = added_names(runtime, self.arch, extras, frozen)
+        self.around = around or hardest(len(self.names), runtime.block)
+        self.uncounted = stand_in_bytes(runtime.block, extras) if frozen else 0
+        built = runtime.build_for(self.arch)
+        package = {f"ubayes/{name}": data for name, data in build(built).items()}
+        self.files, path = {"model.dtree": image.data}, "model.dtree"
         if self.place == "ram":
-            self.files, path = {"model.dtree": image.data}, "model.dtree"
-            self.driver = _flash([*names, path], image)
-        elif self.place == "romfs":
-            self.files, path = {"rom": _romfs(image, {})}, "/image/model.dtree"
-            self.driver = _ROM + _flash(names, image)
+            self.driver = flash({name: name for name in (*package, path)}, image.image_bytes)
         else:
-            self.files, path = {"rom": _romfs(image, package)}, "model.dtree"
-            self.driver = _ROM + "os.chdir('/image')\n"
-        self.driver += _JOB.format(
-            arguments=json.dumps(_arguments(image, evidence or {}), ensure_ascii=False), path=path
-        )
+            self.driver, self.files = romfs({**self.files, **(package if frozen else {})})
+            path = "/rom/model.dtree"
+            if frozen:  # its names are part of the firmware
+                self.driver += f"os.chdir('/rom')\nfor _ in {held_names(built, extras)!r}: hasattr(os, _)\n"
+            else:
+                self.driver += flash({name: name for name in package}, 0)
+        self.driver += steps(image, repr(path), evidence)
 
     def run(self, free: int) -> None:
         """Raises `OutOfHeap` if that many bytes are too few."""
-        self.runtime.run(self.driver, self.files, free=free + self._uncharged, arch=self.arch)
+        for around in self.around:
+            self._attempt(around, free)
 
     def least(self) -> int:
         """The fewest bytes with which it succeeds."""
-        near = self.promised + self._uncharged
-        return self.runtime.least_free(self.driver, self.files, arch=self.arch, near=near) - self._uncharged
+        return least_for_all(self._attempt, self.around, self.runtime.block, self.promised)
+
+    def _attempt(self, around: Surroundings, free: int) -> None:
+        free += self.uncounted
+        self.runtime.run(
+            self.driver, self.files, free=free, arch=self.arch, around=around, lacking=self.names
+        )
 
 
-def _flash(names: list[str], image: Image) -> str:
-    return _FLASH.format(blocks=64 + image.image_bytes // 4000, names=names) + "mount_flash()\n"
+def steps(image: Image, source: str, evidence: Mapping[Any, Any] | None = None) -> str:
+    """The part of a driver that does the job. `source` is the expression that is given to `load`."""
+    return _JOB.format(
+        arguments=json.dumps(_arguments(image, evidence or {}), ensure_ascii=False), source=source
+    )
 
 
-def _romfs(image: Image, package: Mapping[str, bytes]) -> bytes:
-    from mpremote.romfs import VfsRomWriter
-
-    writer = VfsRomWriter()
-    writer.mkfile("model.dtree", image.data)
-    writer.opendir("ubayes")
-    for name, data in package.items():
-        writer.mkfile(name, data)
-    writer.closedir()
-    return bytes(writer.finalise())
+def least_for_all(
+    attempt: Callable[[Surroundings, int], object], around: Sequence[Surroundings], block: int, near: int
+) -> int:
+    """The fewest bytes with which `attempt` raises `OutOfHeap` in none of the programs."""
+    least = least_heap(partial(attempt, around[0]), block, near, 16)
+    waiting = list(around[1:])
+    while waiting:
+        each = waiting.pop()
+        try:
+            attempt(each, least)
+        except OutOfHeap:
+            least = max(least + block, least_heap(partial(attempt, each), block, least, 4))
+            waiting = [other for other in around if other != each]  # more heap is not always enough
+    return least
 
 
 def _arguments(image: Image, evidence: Mapping[Any, Any]) -> tuple[list[Any], ...]:

@@ -11,13 +11,16 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any
 
 from microbayes.board.build import build
-from microbayes.board.machine_code import machine_code
+from microbayes.board.mpy import Mpy
 from microbayes.errors import MicrobayesError
+from microbayes.host import boot
+from microbayes.surroundings import Surroundings
 
 VARIABLE = "MICROBAYES_MICROPYTHON"
 
@@ -27,62 +30,8 @@ _THUMB = _ARCHES[4:]
 _MPY_VERSION, _NATIVE_VERSION = 6, 3
 _PROBE = "import sys; print(sys.implementation._mpy, sys.maxsize, *sys.implementation.version[:3])"
 
-_OUT_OF_HEAP = 77  # the exit status
 _SPARE = 96 * 1024  # for compiling the driver, and for its buffers
 _UNLIMITED = 1 << 26
-
-# MicroPython keeps names in pools, each twice the size of the last, so what an import takes depends on
-# the names that the driver happens to have. The driver is therefore given a pool with room, and the
-# limit is charged for one of this many names: the most that ubayes sets off in a program of 100 names.
-_POOL_NAMES = 80
-
-_BOOT = """\
-import gc, sys
-
-def open_pool():
-    gc.collect()
-    gc.disable()
-    for n in range(5000):
-        before = gc.mem_alloc()
-        hasattr(sys, "~%d" % n)
-        if gc.mem_alloc() - before >= {pool}:
-            break
-        if n % 64 == 63:
-            gc.collect()
-    gc.enable()
-
-def fill(size):
-    try:
-        while True:
-            ballast[1] = (ballast[1], bytearray(size)) if size else (ballast[1],)
-    except MemoryError:
-        pass
-
-def leave(free):
-    # Clearing a list shrinks it to one block at once, whatever stale pointers the collector might see.
-    gc.collect()
-    ballast[0] = [None] * ((free + {block}) // {word})
-    for size in (4096, 256, 0, 0, 0):  # each round takes what the last one's exception held
-        fill(size)
-    ballast[0].clear()
-
-def boot():
-    try:
-        from driver import main
-
-        if {free} >= 0:
-            open_pool()
-            leave({free})
-        main()
-    except Exception as error:
-        ballast[1] = None
-        gc.collect()
-        sys.print_exception(error, sys.stderr)
-        return {out_of_heap} if isinstance(error, MemoryError) else 1
-
-ballast = [None, None]
-sys.exit(boot())
-"""
 
 
 class OutOfHeap(MicrobayesError):
@@ -107,43 +56,62 @@ class MicroPython:
         return arch if arch and (thumb or arch == "bytecode") else self.arch
 
     def charge(self, arch: str | None = None) -> int:
-        """What a board has in its heap and this process has not: machine code, and a pool of names."""
-        sizes = [size for mpy in build(arch or self.arch).values() for size in machine_code(mpy)]
-        return sum(size + -size % self.block for size in (*sizes, self._pool))
+        """The machine code that a board has in its heap, and that this process maps elsewhere."""
+        return sum(map(sum, self._machine_code(arch).values()))
 
-    @property
-    def _pool(self) -> int:
-        word = self.bits // 8
-        return 5 * word + _POOL_NAMES * (word + 3)  # a pointer, a hash and a length each
+    def _machine_code(self, arch: str | None) -> dict[str, list[int]]:
+        return {
+            name: [size + -size % self.block for size in Mpy(data).machine_code]
+            for name, data in build(arch or self.arch).items()
+        }
+
+    def package(self, arch: str | None, charged: bool = False) -> dict[str, bytes]:
+        """ubayes. If `charged`, its import takes a piece of heap for each function of `charge(arch)`."""
+        files = dict(build(self.build_for(arch)))
+        for name, sizes in self._machine_code(arch).items() if charged else ():
+            holder = name if name in files else "__init__.mpy"
+            # A constant's object takes a block of its own.
+            files[holder] = Mpy(files[holder]).with_constants(max(size - self.block, 2) for size in sizes)
+        return {f"ubayes/{name}": data for name, data in files.items()}
 
     @contextlib.contextmanager
     def start(
-        self, driver: str, files: Mapping[str, bytes], *, free: int | None = None, arch: str | None = None
+        self,
+        driver: str,
+        files: Mapping[str, bytes],
+        *,
+        free: int | None = None,
+        arch: str | None = None,
+        around: Surroundings | None = None,
+        lacking: Sequence[str] = (),
+        errors: IO[bytes] | None = None,
     ) -> Iterator["subprocess.Popen[bytes]"]:
         """Start a driver, with pipes to its standard input and output. Its failure is raised on leaving.
 
-        `free` is the bytes of heap for `main()`, less `charge(arch)`. `arch` is "bytecode", or the
-        processor whose viper code is counted; the default is this one's own.
+        `free` is the bytes of heap for `main()`. `arch` is "bytecode", or the processor whose viper code
+        is counted; the default is this one's own. With `around`, `main()` starts as that program would on
+        a board that has none of the names in `lacking`. `errors` is a file for its standard error.
         """
         if self.arch == "bytecode" and arch not in (None, "bytecode"):
             raise MicrobayesError(f"{shlex.join(self.command)} runs no viper code: use bytecode")
-        left = -1 if free is None else max(free - self.charge(arch), 0) // self.block * self.block
-        heap = (_UNLIMITED if free is None else left) + _SPARE + 16 * len(driver)
-        heap += sum(map(len, files.values()))
-        boot = _BOOT.format(
-            free=left,
-            block=self.block,
-            word=self.bits // 8,
-            pool=2 * self._pool - 64,
-            out_of_heap=_OUT_OF_HEAP,
-        )
-        staged = {f"ubayes/{name}": data for name, data in build(self.build_for(arch)).items()}
-        staged |= {**files, "driver.py": driver.encode()}
-        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as errors:
+        script = boot.script(self.block, lacking)
+        heap = (_UNLIMITED if free is None else max(free, 0)) + _SPARE + 16 * (len(driver) + len(script))
+        heap += sum(len(data) * (16 if name.endswith(".py") else 1) for name, data in files.items())
+        heap += 64 * around.names if around else 0
+        staged = self.package(arch, charged=free is not None)
+        staged |= {**files, "driver.py": driver.encode(), "launch.py": script.encode()}
+        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as own:
+            errors = errors or own
             for name, data in staged.items():
                 Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, name).write_bytes(data)
-            command = [*self.command, "-X", f"heapsize={heap + heap // 16}", "-c", boot]
+            command = [
+                *self.command,
+                "-X",
+                f"heapsize={heap + heap // 16}",
+                "-c",
+                f"raise SystemExit({boot.call(free, around)})",
+            ]
             process = subprocess.Popen(
                 command,
                 cwd=folder,
@@ -168,42 +136,48 @@ class MicroPython:
         driver: str,
         files: Mapping[str, bytes],
         *,
-        free: int | None = None,
-        arch: str | None = None,
         stdin: bytes = b"",
         timeout: float | None = None,
+        **setting: Any,
     ) -> str:
-        """Run a driver to its end, and return what it printed."""
-        with self.start(driver, files, free=free, arch=arch) as process:
+        """Run a driver to its end, and return what it printed. The other arguments are those of `start`."""
+        with self.start(driver, files, **setting) as process:
             output, _ = process.communicate(stdin, timeout)
         return output.decode()
 
     def least_free(
-        self, driver: str, files: Mapping[str, bytes], *, arch: str | None = None, near: int = 16384
+        self, driver: str, files: Mapping[str, bytes], *, near: int = 16384, **setting: Any
     ) -> int:
-        """The least heap with which a driver succeeds, by bisection. A good guess in `near` saves time."""
+        """The least heap with which a driver succeeds."""
+        return least_heap(lambda free: self.run(driver, files, free=free, **setting), self.block, near)
 
-        def works(blocks: int) -> bool:
-            try:
-                self.run(driver, files, free=blocks * self.block, arch=arch)
-            except OutOfHeap:
-                if blocks * self.block > 1 << 30:
-                    raise
-                return False
-            return True
 
-        low = high = near // self.block
-        stride = 32
-        if works(high):
-            while (low := max(high - stride, 0)) and works(low):
-                high, stride = low, 2 * stride
-        else:
-            while not works(high := low + stride):
-                low, stride = high, 2 * stride
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if works(middle) else (middle, high)
-        return high * self.block
+def least_heap(attempt: Callable[[int], object], block: int, near: int, stride: int = 32) -> int:
+    """The fewest bytes with which `attempt` raises no `OutOfHeap`, by bisection.
+
+    It saves time if that is within `stride` blocks of `near`.
+    """
+
+    def works(blocks: int) -> bool:
+        try:
+            attempt(blocks * block)
+        except OutOfHeap:
+            if blocks * block > 1 << 30:
+                raise
+            return False
+        return True
+
+    low = high = near // block
+    if works(high):
+        while (low := max(high - stride, 0)) and works(low):
+            high, stride = low, 2 * stride
+    else:
+        while not works(high := low + stride):
+            low, stride = high, 2 * stride
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if works(middle) else (middle, high)
+    return high * block
 
 
 def _drain(process: "subprocess.Popen[bytes]") -> None:
@@ -217,7 +191,7 @@ def _drain(process: "subprocess.Popen[bytes]") -> None:
 
 
 def _check(status: int, errors: str, free: int | None) -> None:
-    if status == _OUT_OF_HEAP:
+    if status == boot.OUT_OF_HEAP:
         limit = "" if free is None else f" with {free:,} bytes free"
         raise OutOfHeap(f"MicroPython ran out of heap{limit}: {errors.rpartition(chr(10))[2]}")
     if status:

@@ -75,9 +75,9 @@ class OnMicroPython(Runtime):
 
     def _admit(self) -> int:
         account = self.image.account(arch=self.arch)
-        self._promised, self._charge = sum(account.values()), self._python.charge(self.arch)
+        self._promised = sum(account.values())
         # Frozen code cannot be had here. It is imported outside the limit, and the account stands in for it.
-        self._offset = account["interpreter"] - self._charge if self.image.place == "frozen" else 0
+        self._offset = account["interpreter"] if self.image.place == "frozen" else 0
         needed = Job(self.image, self._python, arch=self.arch).least()
         if self.ram is not None and needed > self.ram:
             raise self._short(needed)
@@ -114,7 +114,7 @@ class OnMicroPython(Runtime):
                 raise
             raise self._short(needed) from None
         rows = np.frombuffer(bytearray(output), "<i4").reshape(len(block), 1 + self.words)
-        used = rows[:, 0].astype(np.int64) + self._charge + self._offset
+        used = rows[:, 0].astype(np.int64) + self._offset
         return rows[:, 1:], np.maximum(used, self.peak_bytes)
 
 

@@ -1,0 +1,122 @@
+"""The RAM promise on bare-metal firmware, where machine code really is in the heap."""
+
+import functools
+import re
+from pathlib import Path
+
+import pytest
+
+import measure_heap
+import microbayes
+import networks
+import runtimes
+from firmware_heap import FORMAT, MOUNT, job_on
+from microbayes import budget
+from microbayes.board.payload import Payload
+from microbayes.host.micropython import find
+from microbayes.host.names import added_names
+from microbayes.surroundings import edges
+
+REMEASURE = "ubayes has changed in size: run tools/measure_heap.py, and commit host/microbayes/heap.json"
+EXAMPLES = Path(__file__).resolve().parents[2] / "docs" / "examples"
+
+# A plain main.py, with nothing of the launcher's. It fills all of the heap but one piece by itself.
+MAIN = """\
+import gc, micropython
+{variables}
+def _(size):
+    gc.collect()
+    keep[0] = [None] * ((size + 16) // 4)
+    for size in (1024, 64, 0, 0, 0):
+        try:
+            while True:
+                keep[1] = (keep[1], bytearray(size)) if size else (keep[1],)
+        except MemoryError:
+            pass
+    keep[0].clear()
+keep = [None, None]
+micropython.qstr_info()
+_({free})
+import ubayes
+model = ubayes.load("model.dtree")
+model.measure(6, 40800)
+model.observe("DripTray", "wet")
+model.run()
+print(model.posterior("Bearing")["failing"])
+"""
+
+
+@functools.cache
+def unix():
+    return find(runtimes.get("i386").path)
+
+
+@functools.cache
+def image(name):
+    if name == "pump":
+        return microbayes.compile(EXAMPLES / "pump.bif", config=EXAMPLES / "pump.toml", effort="low")
+    more = {"mpe": True, "joint": [0, 5], "soft": [4]} if name == "extras" else {}
+    return microbayes.compile(networks.grid(3, 3), effort="low", **more)
+
+
+@pytest.mark.parametrize("name", ["core", "extras"])
+def test_the_account_is_enough_at_each_edge_of_a_pool_and_within_a_tenth(firmware, name):
+    with job_on(firmware, image(name), unix()) as job:
+        assert 1 <= job.promised / job.least() <= 1.1
+        job.around = edges(len(job.names), 20 if firmware.name == "m0" else 10)
+        job.run(job.promised)
+
+
+@pytest.mark.parametrize("name", ["core", "extras"])
+@pytest.mark.parametrize(("place", "arch"), [("ram", "bytecode"), ("romfs", None), ("frozen", None)])
+def test_the_account_is_enough_for_each_place_and_build(firmware, name, place, arch):
+    with job_on(firmware, image(name), unix(), place, arch) as job:
+        job.run(job.promised)
+
+
+def test_a_plain_program_answers_within_the_promise(firmware):
+    pump = image("pump")
+    model = pump.model("cpython")
+    model.measure(6, 40800)
+    model.observe("DripTray", "wet")
+    model.run()
+    promised = sum(pump.account(arch=firmware.arch).values())
+    with firmware.boot(96 * 1024) as board:
+        board.run(FORMAT)
+        board.put({**Payload.open(pump).files(firmware.arch), "boot.py": MOUNT})
+
+        def run(count, free):
+            variables = "".join(f"variable_{n} = 0\n" for n in range(count))
+            board.put({"main.py": MAIN.format(variables=variables, free=free)})
+            printed = board.run_main()
+            return int(re.search(r"n_qstr=(\d+)", printed)[1]), printed.splitlines()[-1]
+
+        bare = run(0, promised)[0]
+        # The last six leave a table with no room, or with room for one.
+        for count in (0, 28 - bare, 70 - bare, 150 - bare, 250 - bare, 91, 92, 121, 122, 217, 218):
+            names, answer = run(count, promised)
+            assert names == bare + count <= 250
+            assert float(answer) == pytest.approx(model.posterior("Bearing")["failing"], abs=1e-6)
+        assert "MemoryError" in run(0, promised - 6000)[1]
+
+
+@pytest.mark.parametrize("name", ["core", "extras"])
+def test_every_name_that_the_import_adds_is_counted(firmware, name):
+    with firmware.boot() as board:
+        board.put(Payload.open(image(name)).files(firmware.arch))
+        program = "import micropython\nmicropython.qstr_info(1)\nprint('==')\nimport ubayes\n"
+        printed = board.run(program + "ubayes.load('model.dtree')\nmicropython.qstr_info(1)")
+    before, after = (set(re.findall(r"^Q\((.*)\)$", part, re.MULTILINE)) for part in printed.split("==\n"))
+    counted = set(added_names(unix(), firmware.arch, image(name).summary.needs_extras))
+    assert after - before <= counted and len(counted - after) <= 3
+
+
+@pytest.mark.firmware
+@pytest.mark.parametrize("extras", [False, True])
+@pytest.mark.parametrize(("place", "arch"), [("ram", "x86"), ("frozen", "x86")])
+def test_the_size_of_the_interpreter_is_pinned(place, arch, extras):
+    boards = [runtimes.firmware("m0"), runtimes.firmware("rv32"), *[None] * (place == "ram")]
+    found = measure_heap.beyond(unix(), place, arch, "memory", extras, boards)
+    pinned = budget.MEASURED[budget.setting(place, arch, extras)]["module"]
+    # Names' text is kept 128 bytes at a time, and the figure may be that of a smaller image.
+    assert pinned - 512 <= found <= pinned + 128, REMEASURE
