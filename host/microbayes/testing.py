@@ -1,21 +1,26 @@
-"""Assertions for your own test suite: an image fits its budget, allocates nothing, and is fast enough.
+"""Assertions for your own test suite: an image fits its budget, allocates nothing, and is fast enough,
+and a whole program fits its board.
 
-Each takes an `Image`, its bytes or its path, and raises `AssertionError` with the figures.
+Each raises `AssertionError` with the figures. An image is an `Image`, its bytes or its path.
 """
 
 import os
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
+from microbayes.host.evidence import index_calls
 from microbayes.host.heap import Job
 from microbayes.host.micropython import OutOfHeap, find
+from microbayes.host.program import Program
+from microbayes.host.program_files import Content, gather, stand_in_source
 from microbayes.image.image import Image
 from microbayes.options import parse_options, parse_size
 from microbayes.text import itemise
 
 Source = Image | bytes | str | os.PathLike[str]
 Command = str | os.PathLike[str] | Sequence[str]
-Evidence = Mapping[str | int, str | int]
+Evidence = Mapping[Any, Any]
 
 _LOCKED = """\
 import micropython, ubayes
@@ -32,7 +37,15 @@ def main():
         try:
             model.clear()
             for k in range(len(cases[number])):
-                model.observe(cases[number][k][0], cases[number][k][1])
+                method, variable, argument = cases[number][k]
+                if method == "observe":
+                    model.observe(variable, argument)
+                elif method == "measure":
+                    model.measure(variable, argument)
+                else:  # likelihoods are floats, which allocate
+                    micropython.heap_unlock()
+                    model.weigh(variable, argument)
+                    micropython.heap_lock()
             turn(model)
         except MemoryError:
             micropython.heap_unlock()
@@ -59,7 +72,7 @@ def assert_fits(
     Given `micropython`, a 32-bit unix port, it must also really work there with just `ram` bytes free.
     """
     __tracebackhide__ = True
-    parse_options({"arch": arch, "place": place})
+    arch = parse_options({"arch": arch, "place": place}).arch
     image, limit = Image.open(image), parse_size("ram", ram)
     account = image.account(place, arch)
     if (needed := sum(account.values())) > limit:
@@ -78,6 +91,34 @@ def assert_fits(
             ) from None
 
 
+def assert_program_fits(
+    main: str | os.PathLike[str],
+    ram: int | str,
+    *,
+    files: Mapping[str, Content] | Iterable[str | os.PathLike[str]] = (),
+    stand_ins: Mapping[str, str | os.PathLike[str]] | None = None,
+    inputs: Mapping[int | str, int | Sequence[int]] | None = None,
+    seconds: float = 30,
+    timeout: float = 60,
+    arch: str | None = None,
+    micropython: Command | None = None,
+) -> None:
+    """Your own main.py runs on a real MicroPython that has just `ram` bytes free when it starts.
+
+    The modules and files beside it that it names go with it, and so do `files`. `stand_ins` gives the source
+    or the file of each module that only a board has, and `inputs` what each pin reads. The program is ended
+    after `seconds` on a simulated clock, and fails if that takes `timeout` real ones.
+    """
+    __tracebackhide__ = True
+    arch, limit = parse_options({"arch": arch}).arch, parse_size("ram", ram)
+    modules = {name: stand_in_source(name, given) for name, given in (stand_ins or {}).items()}
+    program = Program(
+        gather(main, files, modules), find(micropython), modules, inputs or {}, seconds, timeout, arch
+    )
+    if shortage := program.shortage(limit):
+        raise AssertionError(f"{os.fspath(main)} {shortage}")
+
+
 def assert_no_allocation(
     image: Source,
     cases: Iterable[Evidence] = ({},),
@@ -91,10 +132,10 @@ def assert_no_allocation(
     `loop` is your own code, which finds the loaded image as `model`.
     """
     __tracebackhide__ = True
-    parse_options({"arch": arch})
+    arch = parse_options({"arch": arch}).arch
     image, cases = Image.open(image), _listed(cases)
     model = image.model("cpython")
-    indexed = [[(model.index(v), model.index(v, state)) for v, state in case.items()] for case in cases]
+    indexed = [index_calls(model, case) for case in cases]
     driver = _LOCKED.format(cases=indexed, loop=textwrap.indent(textwrap.dedent(loop), "    "))
     words = find(micropython).run(driver, {"model.dtree": image.data}, arch=arch).split()
     if words[-2:-1] == ["allocated"]:
@@ -111,8 +152,8 @@ def assert_work_at_most(image: Source, work: float, cases: Iterable[Evidence] | 
         return
     for case in _listed(cases):
         model = image.model("auto")  # a fresh one, with no caches left from the last case
-        for variable, state in case.items():
-            model.observe(variable, state)
+        for method, variable, argument in index_calls(model, case):
+            getattr(model, method)(variable, argument)
         model.run()
         if not model.work() <= work:
             raise AssertionError(

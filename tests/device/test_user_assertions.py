@@ -26,7 +26,7 @@ def test_fits_on_a_real_micropython():
 
 
 def test_no_allocation(micropython):
-    cases = [{}, {"r0c1": "s1", 2: 0}]
+    cases = [{}, {"r0c1": "s1", 2: 0, "r1c0": 55, "r1c1": [0.25, 0.5]}]
 
     def check(loop):
         testing.assert_no_allocation(everything(), cases, loop=loop, micropython=micropython.path)
