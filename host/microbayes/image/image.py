@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from microbayes import ownership
-from microbayes.arches import BOARD_ARCHES, parse_arch
-from microbayes.budget import MEASURED, account
+from microbayes.arches import parse_arch
+from microbayes.budget import DEFAULT_ARCH, account
 from microbayes.constants import check_constants, constants_path
 from microbayes.files import replacing, write_atomically
 from microbayes.image.summary import Summary
@@ -66,7 +66,7 @@ class Image:
     @property
     def arch(self) -> str:
         """The processor whose code the account is for."""
-        return self.summary.facts.arch or max(BOARD_ARCHES, key=MEASURED["code"].__getitem__)
+        return self.summary.facts.arch or DEFAULT_ARCH
 
     @cached_property
     def ram_bytes(self) -> int:
