@@ -67,6 +67,8 @@ class Ladder:
         shape: Shape | None = None,
     ) -> list[Draft]:
         """Share `steps` among the jobs. Returns the results that fit, best first."""
+        if not jobs:
+            return []
         entropy = [self.search.seed, stage, 0 if budget == math.inf else int(budget) + 1]
         seeds = np.random.SeedSequence(entropy).generate_state(len(jobs)).tolist()
         improve, each, stop = (shape or self.shape).improve, steps // len(jobs) + 1, Stop()
