@@ -15,7 +15,7 @@ def close_pool(first_pool):
     from struct import pack_into, unpack
     from uctypes import bytearray_at
 
-    for attempt in ("~~", "~~~"):
+    for attempt in range(2):  # a full pool is not found, so then one more name opens the next
         start = id(sys.path) & -{block}  # one of the first objects
         for at in range(start, start + gc.mem_alloc() + gc.mem_free() - 4096, {block}):
             header = bytearray_at(at, 5 * {word})
@@ -25,10 +25,10 @@ def close_pool(first_pool):
                     hasattr(sys, "~~%d" % used)
                     used += 1
                 return pack_into("P", header, 2 * {word}, first_pool // 2)
-        hasattr(sys, attempt + "~")
+        hasattr(sys, "~~~%d" % attempt)
     raise RuntimeError("this MicroPython keeps its names in an unknown way")
 
-def surround(scope, names, variables, modules, first_pool):
+def surround(names, modules, first_pool):
     # A name that this process has and a board lacks is paid for by another of its length.
     known = [name for name in {lacking!r} if str(name, "utf-8") is str(name, "utf-8")]
     ballast[2] = [("%x~" % n + "~" * len(name))[: max(len(name), 3)] for n, name in enumerate(known)]
@@ -37,9 +37,8 @@ def surround(scope, names, variables, modules, first_pool):
         sys.modules.pop(name, None)
     for n in range(names):
         hasattr(sys, "~%d" % n)
-    for table, size in ((scope, variables), (sys.modules, modules)):
-        while len(table) < size:
-            table[len(table)] = None
+    while len(sys.modules) < modules:
+        sys.modules[len(sys.modules)] = None
 """
 
 _BOOT = """\
@@ -66,7 +65,7 @@ def boot(free, around):
         import driver
 
         if around:
-            surround(driver.__dict__, *around)
+            surround(*around)
         if free is not None:
             leave(max(free, 0) & -{block})
         ready = True
