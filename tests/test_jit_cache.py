@@ -100,7 +100,7 @@ def test_code_runs_where_no_folder_can_be_written(folder):
     assert "NUMBA_CACHE_DIR" in done.stderr
 
 
-def test_ctrl_c_is_not_lost_while_llvm_calls_python(folder, monkeypatch):
+def test_ctrl_c_is_not_lost_while_llvm_calls_python(folder, monkeypatch, request):
     find, signals = ExecutionEngine._find_module_ptr, [signal.SIGINT]
 
     def interrupted(*arguments):
@@ -109,6 +109,10 @@ def test_ctrl_c_is_not_lost_while_llvm_calls_python(folder, monkeypatch):
         return find(*arguments)
 
     monkeypatch.setattr(ExecutionEngine, "_find_module_ptr", interrupted)
+    before = signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # a background job starts by ignoring it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with pytest.raises(KeyboardInterrupt):
         compiled(folder)(2)
         for _ in range(500):
