@@ -2,4 +2,4 @@
 # Freezes ubayes as bytecode. For viper and less RAM, use `microbayes export --place frozen`.
 metadata(description="Exact Bayesian-network inference in fixed memory", version="0.1.0")
 
-package("ubayes", files=("__init__.py", "extras.py", "kernel.py", "layout.py", "model.py", "views.py"), opt=3)
+package("ubayes", opt=3)

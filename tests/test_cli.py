@@ -149,7 +149,8 @@ def main():
     for name, states in json.load(open("names")):
         model.observe(name, states[1])
         model.run()
-        found.append([model.names()[len(found)], model.names(name), model.mpe()[name], model.ppm(name, 1)])
+        sure = model.ppm(name, states[1])
+        found.append([model.names()[len(found)], model.names(name), model.mpe()[name], sure])
     print(json.dumps(found))
 """
     names = json.dumps(list(ODD.items()), ensure_ascii=False).encode()

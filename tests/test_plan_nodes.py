@@ -178,7 +178,7 @@ def test_caches_that_outlast_a_run_live_throughout(compilers):
 
 def test_a_senseless_program_is_refused_or_read(compilers):
     image = compilers["all"].paper.image(8)
-    start, rng, refused = image.summary.found[layout.PROGRAM], np.random.default_rng(0), 0
+    start, rng, refused = image.summary.start(layout.PROGRAM), np.random.default_rng(0), 0
     for _ in range(60):
         data = bytearray(image.data[:-4])
         data[start + rng.integers(len(image.summary.sections[layout.PROGRAM]))] = rng.integers(256)

@@ -37,6 +37,7 @@ from microbayes.image.answers import answer_bytes
 from microbayes.image.image import Image
 from microbayes.surroundings import worst_growth
 from ubayes import layout
+from ubayes.memory import FRAME_WORDS
 
 FIGURES = Path(__file__).resolve().parents[1] / "host" / "microbayes" / "heap.json"
 KINDS = ("memory", "file", "answer")
@@ -56,7 +57,7 @@ def probe(kind: str, extras: bool) -> Image:
         return image
     # Spare frames make the memory too large for any gap too, and take no time to run.
     data, at = bytearray(image.data[: -layout.CHECKSUM_BYTES]), layout.AT_DEPTH
-    data[at : at + 4] = (image.summary.field(at) + 700 // layout.FRAME_WORDS).to_bytes(4, "little")
+    data[at : at + 4] = (image.summary.field(at) + 700 // FRAME_WORDS).to_bytes(4, "little")
     return Image(bytes(data) + zlib.adler32(data).to_bytes(layout.CHECKSUM_BYTES, "little"))
 
 

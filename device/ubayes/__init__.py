@@ -1,3 +1,7 @@
-"""Runs a microbayes image, on MicroPython or CPython, in memory that is all taken at load."""
+"""Runs a microbayes image, on MicroPython or CPython, in memory that is all taken at load.
 
-from ubayes.model import ImageError, ImpossibleEvidence, Model, NotReady, OutOfRange, load  # noqa: F401
+docs/runtime.md is a guide to these files.
+"""
+
+from ubayes.faults import ImageError, ImpossibleEvidence, NotReady, OutOfRange  # noqa: F401
+from ubayes.model import Model, load  # noqa: F401

@@ -1,13 +1,7 @@
-"""The numbers that the compiler and the interpreter agree on. docs/image-format.md explains them.
+"""The constants of the image format, which docs/image-format.md explains."""
 
-`microbayes export` folds these into the code, so that on a board they take no memory.
-"""
-
-import sys
-
-ON_BOARD = sys.implementation.name != "cpython"  # always true once folded
-
-MAGIC = b"uBAY"
+MAGIC_LOW = 0x4275  # "uB"
+MAGIC_HIGH = 0x5941  # "AY"
 VERSION = 1
 
 # The header: byte offsets of its 32-bit fields.
@@ -32,7 +26,7 @@ TABLES = 2
 SIZES = 3
 DOMAIN_OF = 4
 DOMAINS = 5
-NAMES = 6
+NAMES = 6  # this one and those after it may be absent
 POSTERIORS = 7
 LIKELIHOODS = 8  # this one and those after it need ubayes.extras
 THRESHOLDS = 9
@@ -43,17 +37,21 @@ SECTIONS = 13
 OPTIONAL = 128
 SECTION_HEAD = 5
 
-# A domain's flags.
+# A domain starts with a byte of these flags, and two bytes that count its states.
 OBSERVABLE = 1
 HAS_DROPPED = 2
+DOMAIN_HEAD = 3
 
 # A number is an 11-bit exponent over a 19-bit fraction. Only zero has the exponent 0.
 FRACTION_BITS = 19
 FRACTION = 0x7FFFF
-HIDDEN = 0x80000
+HIDDEN = 0x80000  # the mantissa's top bit, which is not stored
 BIAS = 2040
 ONE = BIAS << FRACTION_BITS
 MIN_EXPONENT = 64  # below this, a result may be made of values that were too small to hold
+
+# A table is packed if its address has one of these bits.
+PACKED = 3
 
 # An instruction's first byte. If KIND is not 0, it is a product of KIND - 1 tables, and has flags.
 KIND = 3
@@ -70,39 +68,12 @@ CHOOSE = 16
 KEEP = 20
 FORGET = 24
 
-# The operands that a variable of an instruction indexes.
+# An instruction's variable is its number over a mask of the operands that it indexes.
 LEFT = 1
 RIGHT = 2
 OUT = 4
+MASK_BITS = 3
 
-# A variable's word in memory.
-STATE = 0xFFF
-OBSERVED = 0x1000
-HELD = 0x2000  # instantiated by a loop or by a choice
-CHANGED = 0x4000  # its evidence, since the last whole run
-DROPPED = 0x8000  # observed in a state that can never occur
-SIZE_SHIFT = 16
-
-# The first words of memory. Words 0 to 4 hold an instruction's operands.
-PC = 5
-SP = 6
-PAUSED = 7  # in mid-instruction, whose progress is in the next six words
-SAVED = 8
-WORK = 14  # two words: the low 24 bits, then the rest
-CHECKING = 16
-IMAGE_END = 17
-POOL_AT = 18
-TABLES_AT = 19
-LOOPS_MIDDLE = 20
-FRAMES_AT = 21
-VARIABLES_AT = 22
-ARENA_AT = 23
-MEMORY_END = 24
-LOOPS_AT = 25
-LOOP_WORDS = 5
-FRAME_WORDS = 4
-
-# What the kernel returns.
-DONE = 0
-RUNNING = 1
-FAULT = 2
+# The marks that FORGET takes off every variable.
+HELD = 0x2000  # a loop or a choice has given it a state
+CHANGED = 0x4000  # its evidence is not that of the last whole run

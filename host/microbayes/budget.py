@@ -9,12 +9,13 @@ from microbayes.image.answers import answer_bytes
 from microbayes.image.summary import Summary
 from microbayes.surroundings import worst_growth
 from ubayes import layout
+from ubayes.memory import ARENA_AT, SUMMED_AT, VARIABLES
 
 # tools/measure_heap.py writes this file, and says what each figure is.
 MEASURED: dict[str, Any] = json.loads(resources.files("microbayes").joinpath("heap.json").read_text("utf-8"))
 
 DEFAULT_ARCH: str = max(BOARD_ARCHES, key=MEASURED["code"].__getitem__)
-_MARGIN_BLOCKS = 8  # the text of names is stored 128 bytes at a time, and the last piece may be full
+_MARGIN_BLOCKS = 4  # beyond the measured worst case, which has a spare piece for the text of names
 
 
 def block_bytes(arch: str) -> int:
@@ -37,23 +38,22 @@ def account(summary: Summary, place: str, arch: str) -> dict[str, int]:
     facts, field, block = summary.facts, summary.field, block_bytes(arch)
     extras = summary.needs_extras
     figures = MEASURED[setting(place, arch, extras)]
-    loops = layout.LOOP_WORDS * (field(layout.AT_SUMMED_LOOPS) + field(layout.AT_KEPT_LOOPS))
-    stack = layout.LOOPS_AT + loops + layout.FRAME_WORDS * field(layout.AT_DEPTH) + facts.stack
+    stack = VARIABLES + summary.registers[ARENA_AT] - summary.registers[SUMMED_AT] + facts.stack
     image, memory = len(summary.data) * (place == "ram"), 4 * summary.words
     rounding = -image % block + -memory % block  # each is one piece of the heap
 
     # An answer goes first into the gaps that the import leaves. What is left of it is built among garbage.
-    answer = max(answer_bytes(summary, block) - figures["gaps"], 0)
+    answer = answer_bytes(summary, block, figures["gaps"])
     answer += answer // 12
     # The image's file is closed before the model's memory is taken, so the two share their place.
     file = figures["file"] - memory - -memory % block if place == "ram" else 0
     return {
         "interpreter": figures["module"] + MEASURED["code"][arch] * (place != "frozen"),
-        "names and variables": worst_growth(figures["names"], block),
+        "names": worst_growth(figures["names"], block),
         "image": image,
         "caches": 4 * facts.cells,
         "loop stack": 4 * stack,
-        "evidence": 4 * field(layout.AT_VARIABLES),
+        "evidence": 4 * (summary.registers[SUMMED_AT] - VARIABLES),
         "results": 4 * (field(layout.AT_ARENA) - facts.cells - facts.stack),
         "working space": max(answer, file),
         "rounding and margin": rounding + block * _MARGIN_BLOCKS,

@@ -2,11 +2,14 @@
 
 import hashlib
 import re
+import struct
 from collections.abc import Callable
 from pathlib import Path
 
 from microbayes.errors import OptionError
-from ubayes.layout import MAGIC
+from ubayes.layout import MAGIC_HIGH, MAGIC_LOW
+
+MAGIC = struct.pack("<2H", MAGIC_LOW, MAGIC_HIGH)
 
 FOREIGN = "was not written by microbayes, or has been edited"
 _HEADING = "# Written by microbayes, which replaces this file only if it is unedited. Checksum: "

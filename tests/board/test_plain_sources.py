@@ -14,14 +14,14 @@ from unix_board import UnixBoard
 import microbayes
 
 DEVICE = ROOT / "device"
-NEEDED = sorted(f"ubayes/{path.name}" for path in DEVICE.glob("ubayes/*.py") if path.name != "pointers.py")
+NEEDED = sorted(f"ubayes/{path.name}" for path in DEVICE.glob("ubayes/*.py"))
 
 # What ubayes may use: all are in CircuitPython's py/circuitpy_mpconfig.h and shared-bindings/math.
 MODULES = {"array", "gc", "math", "sys", "ubayes"}
 MATH = {"ceil", "exp", "floor", "frexp", "ldexp", "log", "sqrt"}
 BUILTINS = set(
     "abs all any bool bytearray bytes dict enumerate float getattr hasattr int isinstance iter len list max "
-    "memoryview min next open range reversed sorted str sum super tuple type zip "
+    "memoryview object min next open range reversed sorted str sum super tuple type zip "
     "Exception IndexError MemoryError OSError OverflowError RuntimeError TypeError ValueError".split()
 )
 
@@ -29,7 +29,7 @@ BUILTINS = set(
 def test_the_package_and_the_manifest_list_every_module():
     package, metadata = json.loads((DEVICE / "package.json").read_text()), {}
     assert package["urls"] == [[name, name] for name in NEEDED]
-    assert frozen_by(DEVICE / "manifest.py", metadata) == NEEDED
+    assert sorted(frozen_by(DEVICE / "manifest.py", metadata)) == NEEDED
     assert package["version"] == metadata["version"] == microbayes.__version__
 
 

@@ -5,8 +5,7 @@ from array import array
 
 import ubayes
 
-core = getattr(ubayes, "model", ubayes)  # a build has the whole core in one module
-ARENA_AT = 23  # a build has no ubayes.layout; test_device_bits.py checks this against it
+ARENA_AT, MEMORY_END = 14, 15  # a build has no ubayes.memory; test_device_bits.py checks these against it
 GUARD_WORDS = 4096
 
 
@@ -103,15 +102,17 @@ def attempt(log, call, *arguments):
     except (ubayes.ImageError, ubayes.ImpossibleEvidence, ubayes.OutOfRange, ubayes.NotReady) as error:
         log.append(type(error).__name__)
     except ValueError as error:
-        if not any(part in str(error) for part in ("not compiled", "in this image", "likelihoods", "group")):
+        if not any(
+            part in str(error) for part in ("not compiled", "no variable", "no state", "likelihoods", "group")
+        ):
             raise
         log.append("refused")
 
 
-def exercise(kind, image, execute, words, seed):
+def exercise(kind, image, registers, execute, words, seed):
     """Load what may be a bad image, run it, and read all that can be read. Returns what happened."""
     log = []
-    model = attempt([], lambda: kind(image, core.sections(image), execute, words))
+    model = registers and attempt([], kind, image, registers, execute, words)
     if model is None:
         return ["not loaded"]
     for turn in range(2):
@@ -132,21 +133,23 @@ def exercise(kind, image, execute, words, seed):
     return log
 
 
-def exercise_between_guards(data, seed, execute):
+def exercise_between_guards(data, registers, seed, lacking):
     """Viper checks no bounds, so put known words around its buffers. Returns what happened.
 
-    A write outside changes them. A read outside makes what happens depend on them.
+    A write outside changes them. A read outside makes what happens depend on them. With `lacking`,
+    so many of the memory's last words lie in the guard.
     """
     from ubayes.extras import FullModel
 
     logs = []
-    count = core.memory_words(data)
+    count = registers[MEMORY_END] - lacking if registers else 0
     for fill in (0, 0x3F):
         guard = bytes([fill]) * (4 * GUARD_WORDS)
         images = bytearray(guard + data + guard)
         words = array("i", bytearray(guard + bytes(4 * count) + guard))
         image = memoryview(images)[len(guard) : -len(guard)]
-        logs.append(exercise(FullModel, image, execute, memoryview(words)[GUARD_WORDS:-GUARD_WORDS], seed))
+        memory = memoryview(words)[GUARD_WORDS : lacking - GUARD_WORDS]
+        logs.append(exercise(FullModel, image, registers, None, memory, seed))
         after = bytes(words)
         if images != guard + data + guard or not after[: len(guard)] == guard == after[-len(guard) :]:
             return ["wrote outside"]

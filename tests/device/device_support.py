@@ -12,6 +12,8 @@ import runtimes
 from microbayes.host import micropython
 from microbayes.network import Network, Variable
 from ubayes import layout
+from ubayes.directory import count_live_states
+from ubayes.results import posterior_address
 
 BUILDS = [(port, build) for port in runtimes.NAMES for build in ("viper", "bytecode")]
 every_build = pytest.mark.parametrize(("port", "build"), BUILDS)
@@ -77,7 +79,8 @@ def addresses(image):
     model, column = image.model("cpython"), image.summary.column
     found = [0]
     for v in model.roles()["query"]:
-        found += range(model._cells(v), model._cells(v) + model._size(v))
+        first = posterior_address(model.memory, image.data, v)
+        found += range(first, first + count_live_states(model.memory, v))
     if joint := column(layout.JOINT):
         found += range(joint[1], joint[1] + joint[2])
     return found + [at - 1 for at in column(layout.MPE) + column(layout.MAP) if at]
@@ -89,8 +92,8 @@ def changes(draw, image, share):
     roles, found = model.roles(), []
     for v in roles["observe"]:
         if draw.random() < share:
-            found.append(draw.choice([["withdraw", v], ["observe", v, draw.randrange(model._count(v))]]))
+            found.append(draw.choice([["withdraw", v], ["observe", v, draw.randrange(len(model.names(v)))]]))
     for v in roles["soft"]:
         if draw.random() < share:
-            found.append(["weigh", v, [draw.choice([1, 3, 900, 0.125]) for _ in range(model._count(v))]])
+            found.append(["weigh", v, [draw.choice([1, 3, 900, 0.125]) for _ in model.names(v)]])
     return found

@@ -2,7 +2,6 @@
 
 import collections
 import functools
-import inspect
 import random
 import struct
 from array import array
@@ -14,17 +13,31 @@ from device_support import every_build, everything, on_device, python
 import microbayes
 import networks
 import runtimes
-from microbayes.board.link import sources
+from microbayes.codegen import package_sources
 from microbayes.host.micropython import OutOfHeap
 from microbayes.image.encode import seal
-from ubayes import kernel, layout
+from ubayes import ImageError, control, decoding, layout, loading, memory, tables
 from ubayes.extras import FullModel
-from ubayes.model import memory_words
 
 
 @functools.cache
 def small():
     return microbayes.compile(networks.grid(1, 3), effort="low").data
+
+
+def registers_of(data):
+    """What loading works out before it takes any memory. None if it refuses the image by then."""
+    registers = [0] * memory.VARIABLES
+    try:
+        loading.check_header(data, len(data), registers)
+        loading.check_body(data, registers)
+    except ImageError:
+        return None
+    return registers
+
+
+def memory_words(data):
+    return registers_of(data)[memory.MEMORY_END]
 
 
 def with_field(data, at, value):
@@ -85,7 +98,7 @@ def test_every_truncation_and_flipped_bit_is_refused_on_micropython(port, build)
 
 
 def test_the_checksum_needs_no_binascii():
-    assert not any("binascii" in source for source in sources(viper=True).values())
+    assert not any("binascii" in source for source in package_sources("x64").values())
 
 
 @pytest.mark.parametrize("port", runtimes.NAMES)
@@ -124,20 +137,21 @@ def mutants(seed, count):
     draw = random.Random(seed)
     while count:
         image = draw.choice(originals())
-        data, found, sections = bytearray(image.data[:-4]), image.summary.found, image.summary.sections
+        data, sections = bytearray(image.data[:-4]), image.summary.sections
         for _ in range(draw.choice([1, 1, 2, 4])):
             tag = draw.choice([layout.PROGRAM] * 6 + [layout.TABLES] * 2 + list(range(-1, layout.SECTIONS)))
             if sections.get(tag):
-                at = found[tag] + draw.randrange(len(sections[tag]))
+                at = image.summary.start(tag) + draw.randrange(len(sections[tag]))
             else:
                 at = draw.randrange(layout.AT_VARIABLES, layout.HEADER_BYTES, 4)
             old = data[at]
             data[at] = (
                 draw.choice([0, 127, 255, old + 1, old - 1, old ^ 1 << draw.randrange(8), old + 40]) & 255
             )
-        if memory_words(data) < 10000:
+        data = seal(bytes(data))
+        if not registers_of(data) or memory_words(data) < 10000:
             count -= 1
-            yield seal(bytes(data))
+            yield data
 
 
 class Strict:
@@ -153,25 +167,19 @@ class Strict:
         self.items[at if at >= 0 else len(self.items)] = value
 
 
-def strict_kernel(aligned, source):
-    """The kernel on strict buffers. If `aligned`, it reads tables by words, as viper does."""
-    module = {}
-    exec(source, module)
-
-    def execute(m, image, fuel):
-        memory = Strict(m)
-        if aligned:
-            as_words = Strict(array("i", image[: len(image) & ~3]))
-            module.update(misalignment=lambda _: 0, words=lambda it: it if it is memory else as_words)
-        return module["execute"](memory, Strict(image), fuel)
-
-    return execute
+def strict_kernel(aligned, monkeypatch):
+    """The kernel as written, on strict buffers. If `aligned`, it reads tables by words, as viper does."""
+    if aligned:
+        monkeypatch.setattr(decoding, "misalignment", lambda image: 0)
+        monkeypatch.setattr(
+            decoding, "as_words", lambda it: Strict(array("i", it.items[: len(it.items) & ~3]))
+        )
+    return lambda m, image, fuel: control.execute(Strict(m), Strict(image), fuel, decoding.Instruction())
 
 
 def outcomes(execute, seed, count):
-    return [
-        scenarios.exercise(FullModel, data, execute, None, k) for k, data in enumerate(mutants(seed, count))
-    ]
+    found = enumerate(mutants(seed, count))
+    return [scenarios.exercise(FullModel, data, registers_of(data), execute, None, k) for k, data in found]
 
 
 def check_variety(logs):
@@ -181,27 +189,23 @@ def check_variety(logs):
 
 
 @pytest.mark.parametrize("aligned", [False, True])
-def test_mutants_stay_inside_their_buffers_on_cpython(aligned):
-    check_variety(outcomes(strict_kernel(aligned, inspect.getsource(kernel)), aligned, 300))
+def test_mutants_stay_inside_their_buffers_on_cpython(aligned, monkeypatch):
+    check_variety(outcomes(strict_kernel(aligned, monkeypatch), aligned, 300))
 
 
-def test_without_the_kernels_checks_mutants_leave_their_buffers_on_cpython():
-    careless = inspect.getsource(kernel).replace("return FAULT", "pass")
+def test_without_the_kernels_checks_mutants_leave_their_buffers_on_cpython(monkeypatch):
+    for module in (control, decoding, tables):
+        monkeypatch.setattr(module, "fault", lambda code: None)
     with pytest.raises(IndexError):
-        outcomes(strict_kernel(True, careless), 1, 300)
+        outcomes(strict_kernel(True, monkeypatch), 1, 300)
 
 
-def between_guards(port, seed, count, execute="ubayes.execute"):
+def between_guards(port, seed, count, lacking=0):
     body = f"""\
-    def overreaching(m, image, fuel):
-        m[{layout.MEMORY_END}] = len(m) + 200
-        return ubayes.execute(m, image, fuel)
-
-    logs = [exercise_between_guards(read("m%d" % k), k, {execute}) for k in range(given)]
+    logs = [exercise_between_guards(read("m%d" % k), each, k, {lacking}) for k, each in enumerate(given)]
     return [log if len(log) == 1 else [] for log in logs]"""
-    return on_device(
-        port, "viper", body, count, **{f"m{k}": data for k, data in enumerate(mutants(seed, count))}
-    )
+    images = {f"m{k}": data for k, data in enumerate(mutants(seed, count))}
+    return on_device(port, "viper", body, list(map(registers_of, images.values())), **images)
 
 
 @pytest.mark.parametrize(("port", "count"), [("x64", 600), ("i386", 600), ("arm", 100)])
@@ -212,5 +216,5 @@ def test_mutants_stay_inside_their_buffers_on_viper(port, count):
 
 
 def test_the_guards_notice_a_kernel_that_believes_its_memory_is_longer():
-    logs = between_guards("x64", 0, 200, "overreaching")
+    logs = between_guards("x64", 0, 200, lacking=1)
     assert ["wrote outside"] in logs

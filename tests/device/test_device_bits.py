@@ -10,7 +10,7 @@ from device_support import addresses, changes, every_build, everything, on_devic
 import microbayes
 import networks
 import ubayes
-from ubayes import layout
+from ubayes import memory
 
 
 @functools.cache
@@ -45,14 +45,15 @@ def expected():
 
 
 def test_the_scenarios_know_where_the_arena_is():
-    assert scenarios.ARENA_AT == layout.ARENA_AT
+    assert (scenarios.ARENA_AT, scenarios.MEMORY_END) == (memory.ARENA_AT, memory.MEMORY_END)
 
 
-def test_numba_gives_the_bits_of_cpython():
+@pytest.mark.parametrize("runtime", ["numba", "cpython"])
+def test_the_hosts_lowered_kernels_give_the_bits_of_the_source(runtime):
     jobs, transcripts = expected()
     assert sum(bool(words) for transcript in transcripts for _, words in transcript) > 2 * len(jobs)
     for image, job, transcript in zip(images(), jobs, transcripts, strict=True):
-        assert scenarios.transcript(image.model("numba"), *job) == transcript
+        assert scenarios.transcript(image.model(runtime), *job) == transcript
 
 
 def on_each_image(port, build):

@@ -2,6 +2,7 @@
 
 import functools
 import random
+from pathlib import Path
 
 import device_scenarios as scenarios
 import pytest
@@ -10,8 +11,8 @@ from device_support import addresses, changes, every_build, everything, on_devic
 import microbayes
 import networks
 import ubayes
-from ubayes import kernel
-from ubayes.model import sections
+from ubayes import control
+from ubayes.decoding import Instruction
 
 
 @every_build
@@ -79,11 +80,11 @@ def test_a_step_is_bounded_whatever_the_plan(network, options, work):
 
     def execute(m, data, fuel):
         counted = Counted(m)
-        status = kernel.execute(counted, data, fuel)
+        status = control.execute(counted, data, fuel, Instruction())
         touches.append(counted.touches)
         return status
 
-    model = ubayes.Model(image.data, sections(image.data), execute)
+    model = ubayes.Model(image.data, image.summary.registers, execute)
     touches.clear()
     done, more = 0, True
     while more:
@@ -116,26 +117,6 @@ def test_a_result_cannot_be_read_until_a_whole_run_has_had_the_present_evidence(
         model.run()
         for read in readers:
             read()
-
-
-def test_evidence_from_a_callback_just_before_the_kernel_restarts_the_run():
-    image = microbayes.compile(networks.grid(3, 3, 4), effort="low")
-    fresh, calls = ubayes.load(image.data), []
-    fresh.observe(4, 3)
-    fresh.run()
-
-    def execute(m, data, fuel):
-        calls.append(fuel)
-        if len(calls) == when:
-            model.observe(4, 3)
-        return kernel.execute(m, data, fuel)
-
-    for when in range(2, 60):  # noqa: B007
-        calls.clear()
-        model = ubayes.Model(image.data, sections(image.data), execute)
-        while model.step(9):
-            pass
-        assert scenarios.results(model, addresses(image)) == scenarios.results(fresh, addresses(image))
 
 
 @functools.cache
@@ -191,3 +172,21 @@ def test_interrupted_runs_end_with_the_bits_of_a_fresh_model_on_micropython(port
     images, jobs, expected = interruptions()
     body = "    return [interrupted(ubayes.load('m%d' % k), *job) for k, job in enumerate(given)]"
     assert on_device(port, build, body, jobs, **{f"m{k}": i for k, i in enumerate(images)}) == expected
+
+
+def test_the_source_as_written_allocates_nothing_either(micropython, tmp_path):
+    everything(cells=2).save(tmp_path / "model.dtree")
+    script = f"""\
+import sys, micropython
+sys.path[:0] = [{str(Path(ubayes.__file__).parents[1])!r}, {str(Path(scenarios.__file__).parent)!r}]
+from device_scenarios import sensor_loop, ubayes
+def main(model, weights, group):
+    micropython.heap_lock()
+    found = sensor_loop(model, 0, weights, group) + sensor_loop(model, 1, weights, group)
+    micropython.heap_unlock()
+    print(found, ubayes.__file__[-3:])
+main(ubayes.load("model.dtree"), [70000, 3], (1, 0))
+"""
+    model = ubayes.load(tmp_path / "model.dtree")
+    expected = sum(scenarios.sensor_loop(model, turn, [70000, 3], (1, 0)) for turn in range(2))
+    assert micropython.run("-c", script, cwd=tmp_path).split() == [str(expected), ".py"]

@@ -81,14 +81,14 @@ def test_the_account_is_enough_at_each_edge_of_a_pool(name, first_pool):
 def test_the_account_is_enough_in_random_programs(name):
     draw = random.Random(name)
     counts = [draw.randint(0, 250) for _ in range(30)]
-    around = [Surroundings(n, draw.randint(0, n), draw.randint(0, n // 4)) for n in counts]
+    around = [Surroundings(n, draw.randint(0, n // 4)) for n in counts]
     job = Job(image(name), python("i386"), around=around)
     job.run(job.promised)
 
 
-@pytest.mark.parametrize(("names", "variables", "more"), [(300, 293, 3100), (600, 521, 7600)])
-def test_a_larger_program_needs_what_the_manual_adds(names, variables, more):
-    job = Job(image("grid"), python("i386"), around=[Surroundings(names, variables - 1, 12)])
+@pytest.mark.parametrize(("names", "more"), [(300, 1200), (620, 3400)])
+def test_a_larger_program_needs_what_the_manual_adds(names, more):
+    job = Job(image("grid"), python("i386"), around=[Surroundings(names, 12)])
     with pytest.raises(OutOfHeap):
         job.run(job.promised)
     job.run(job.promised + more)

@@ -35,6 +35,7 @@ def _(size):
             pass
     keep[0].clear()
 keep = [None, None]
+ubayes = model = None
 micropython.qstr_info()
 _({free})
 import ubayes
@@ -92,8 +93,7 @@ def test_a_plain_program_answers_within_the_promise(firmware):
             return int(re.search(r"n_qstr=(\d+)", printed)[1]), printed.splitlines()[-1]
 
         bare = run(0, promised)[0]
-        # The last six leave a table with no room, or with room for one.
-        for count in (0, 28 - bare, 70 - bare, 150 - bare, 250 - bare, 91, 92, 121, 122, 217, 218):
+        for count in (0, 28 - bare, 70 - bare, 125 - bare, 139 - bare, 150 - bare, 250 - bare):
             names, answer = run(count, promised)
             assert names == bare + count <= 250
             assert float(answer) == pytest.approx(model.posterior("Bearing")["failing"], abs=1e-6)

@@ -11,8 +11,8 @@ import runtimes
 import ubayes
 from microbayes.board.build import build
 from microbayes.board.machine_code import native_functions
-from ubayes import layout
-from ubayes.layout import DONE, RUNNING
+from ubayes.control import DONE, RUNNING
+from ubayes.memory import ARENA_AT, WORK_HIGH, WORK_LOW
 
 FIXTURES = sorted((Path(__file__).parents[1] / "image" / "fixtures").glob("*.dtree"))
 
@@ -31,7 +31,7 @@ def memories(image, case):
     (memory,) = [value for value in vars(model).values() if isinstance(value, array)]
     before = memory[:]
     model.run()
-    return before, memory, [layout.WORK, layout.WORK + 1, *range(memory[layout.ARENA_AT], len(memory))]
+    return before, memory, [WORK_LOW, WORK_HIGH, *range(memory[ARENA_AT], len(memory))]
 
 
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)

@@ -12,7 +12,7 @@ from second_interpreter import Interpreter
 import networks
 import ubayes
 from agreement import quickly
-from ubayes import layout
+from ubayes.memory import ARENA_AT
 
 QUESTIONS = {
     "evidence": {"evidence_only": True},
@@ -40,7 +40,7 @@ SAMPLES |= {
 
 
 def arena(model):
-    return model._m[model._m[layout.ARENA_AT] :]
+    return model._m[model._m[ARENA_AT] :]
 
 
 @functools.cache

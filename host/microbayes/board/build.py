@@ -7,7 +7,7 @@ from pathlib import Path
 
 import mpy_cross
 
-from microbayes.board.link import sources
+from microbayes.codegen import package_sources
 from microbayes.errors import MicrobayesError, unknown
 from microbayes.options import ARCHES
 
@@ -17,19 +17,21 @@ def build(arch: str) -> dict[str, bytes]:
     """The files of the package `ubayes`, by name. The kernel is viper, unless `arch` is "bytecode"."""
     if arch not in ARCHES:
         raise unknown("architecture", arch, ARCHES)
-    viper = arch != "bytecode"
     return {
-        f"{name}.mpy": cross_compile(source, arch) for name, source in sources(viper, borrow=True).items()
+        f"{name}.mpy": cross_compile(source, arch)
+        for name, source in package_sources(arch, small=True).items()
     }
 
 
-def cross_compile(source: str, arch: str) -> bytes:
+@functools.cache
+def cross_compile(source: str, arch: str, name: str = "ubayes") -> bytes:
+    """`name` is the file that tracebacks show, and by which a frozen module is imported."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "ubayes.py")
         path.write_text(source, "utf-8")
         march = [] if arch == "bytecode" else [f"-march={arch}"]
         # -O3 leaves out line numbers, which would take heap.
-        process = mpy_cross.run("-O3", *march, "-s", "ubayes", str(path), stderr=subprocess.PIPE, text=True)
+        process = mpy_cross.run("-O3", *march, "-s", name, str(path), stderr=subprocess.PIPE, text=True)
         _, errors = process.communicate()
         if process.returncode:
             raise MicrobayesError(f"mpy-cross failed: {errors.strip()}")

@@ -1,21 +1,17 @@
 """A model as files for a firmware build to freeze."""
 
-import functools
 import re
-import subprocess
-import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-import mpy_cross
-
 from microbayes import ownership
 from microbayes.arches import BYTECODE, SOURCE
-from microbayes.board.link import sources
+from microbayes.board.build import cross_compile
 from microbayes.board.manifest import PREBUILT, PREBUILT_ARCHES, listed_modules, manifest
 from microbayes.board.payload import Payload, source_files
+from microbayes.codegen import package_sources
 from microbayes.constants import constants_path
-from microbayes.errors import MicrobayesError, OptionError
+from microbayes.errors import OptionError
 
 _ORIGIN = "# The bytes of "
 _LINE_BYTES = 24
@@ -34,31 +30,17 @@ def frozen_files(payload: Payload, arch: str, folder: Path) -> dict[str, bytes]:
     text = ownership.stamped(f"{_ORIGIN}{payload.name!a}\nDATA = (\n{lines})\n")
     modules = {f"{image_module(payload)}.py": text.encode(), **payload.constants}
 
-    code = sources(viper=arch not in (BYTECODE, SOURCE))
+    code = package_sources(BYTECODE if arch in (BYTECODE, SOURCE) else PREBUILT_ARCHES[0])
     native = {name: source for name, source in code.items() if "micropython.viper" in source}
     prebuilt = {
-        f"{PREBUILT}/{each}/{name}.mpy": _for_freezing(name, source, each)
+        f"{PREBUILT}/{each}/{name}.mpy": cross_compile(package_sources(each)[name], each, f"ubayes/{name}.py")
         for each in PREBUILT_ARCHES
-        for name, source in native.items()
+        for name in native
     }
     version = next(((mpy[1], mpy[2] & 3) for mpy in prebuilt.values()), None)
     plain = [name for name in code if name not in native]
     listing = manifest(plain, list(native), version, sorted({*modules, *earlier}))
     return {**source_files(code), **prebuilt, **modules, "manifest.py": listing.encode()}
-
-
-@functools.cache
-def _for_freezing(name: str, source: str, arch: str) -> bytes:
-    """A frozen module is imported by the file name that is compiled into it."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "module.py")
-        path.write_text(source, "utf-8")
-        options = ("-O3", f"-march={arch}", "-s", f"ubayes/{name}.py", str(path))
-        process = mpy_cross.run(*options, stderr=subprocess.PIPE, text=True)
-        _, errors = process.communicate()
-        if process.returncode:
-            raise MicrobayesError(f"mpy-cross failed: {errors.strip()}")
-        return path.with_suffix(".mpy").read_bytes()
 
 
 def _earlier_modules(payload: Payload, folder: Path) -> Collection[str]:

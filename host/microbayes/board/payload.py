@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from microbayes.arches import BYTECODE, parse_arch
 from microbayes.arches import SOURCE as SOURCE
-from microbayes.arches import parse_arch
 from microbayes.board.build import build
-from microbayes.board.link import sources
+from microbayes.codegen import package_sources
 from microbayes.constants import constants_path, read_constants
 from microbayes.errors import OptionError
 from microbayes.image.image import Image
@@ -41,7 +41,7 @@ class Payload:
 
     def files(self, arch: str) -> dict[str, bytes]:
         """For a filesystem: ubayes built for `arch`, the image, and its constants."""
-        code = source_files(sources(viper=False)) if arch == SOURCE else _in_package(build(arch))
+        code = source_files(package_sources(BYTECODE)) if arch == SOURCE else _in_package(build(arch))
         return {**code, self.name: self.image.data, **self.constants}
 
     def ram_bytes(self, arch: str, place: str = "ram") -> int:

@@ -21,7 +21,6 @@ import json
 lookups, evidence, weights, queries, others = json.loads({arguments!r})
 
 def main():
-    global ubayes, model
     import ubayes
 
     model = ubayes.load({source})

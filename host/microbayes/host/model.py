@@ -1,21 +1,27 @@
-"""ubayes on the host: the board's own model, with fuller messages, threads, and Numba for large images."""
+"""ubayes on the host: the board's own model, with fuller messages and Numba for large images."""
 
+import functools
 import os
 import sys
 from array import array
-from collections.abc import Mapping, Sequence, Set
-from functools import cached_property, partial
+from collections.abc import Callable, Mapping, Sequence, Set
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from microbayes.codegen import kernel_source
 from microbayes.errors import OptionError, unknown
-from microbayes.host.turns import Turns
 from microbayes.host.variables import Variable, Variables
 from microbayes.image.image import Image
-from ubayes import ImpossibleEvidence, OutOfRange, kernel, layout
+from ubayes import ImpossibleEvidence, OutOfRange, layout
+from ubayes.directory import domain_of, listed_count
 from ubayes.extras import FullModel
+from ubayes.memory import ARENA_AT
+from ubayes.results import PR_E, trusted
 
 if TYPE_CHECKING:
     from microbayes.host.results import Posteriors
+
+Kernel = Callable[[Any, Any, int], int]
 
 RUNTIMES = ("auto", "cpython", "numba")
 # Plain CPython does about this much work in the time that importing Numba takes.
@@ -32,33 +38,39 @@ def load(source: Image | bytes | str | os.PathLike[str], runtime: str = "numba")
     return HostModel(image, runtime)
 
 
+@functools.cache
+def plain_kernel() -> Kernel:
+    """The lowered kernel runs several times faster on CPython than its source does."""
+    names: dict[str, Any] = {}
+    exec(kernel_source(numba=False), names)
+    return names["execute"]
+
+
+def _numba_kernel(memory: "array[int]", image: bytes) -> Kernel:
+    import numpy as np
+
+    from microbayes.host import native
+
+    words, data = np.frombuffer(memory, np.int32), np.frombuffer(image, np.uint8)
+    return lambda m, image, fuel: native.execute(words, data, fuel)
+
+
 class HostModel(FullModel):
-    """Each method turns its arguments into indices, and hands them to the board's method in its turn."""
+    """Each method turns its arguments into indices, and hands them to the board's method."""
 
     def __init__(self, image: Image, runtime: str) -> None:
         self.image, self.runtime = image, runtime
-        self._turns = Turns()
+        self.memory = m = array("i", [0]) * image.summary.words
         self._given: dict[int, int | None] = {}  # the variables with evidence, or the reading out of range
-        execute: Any = kernel.execute
-        memory = array("i", [0]) * image.summary.words
-        if runtime == "numba":
-            import numpy as np
-
-            from microbayes.host import native
-
-            words, data = np.frombuffer(memory, np.int32), np.frombuffer(image.data, np.uint8)
-
-            def execute(m: Any, image: Any, fuel: int) -> int:
-                return native.execute(words, data, fuel)
-
-        super().__init__(image.data, image.summary.found, execute, memory)
+        kernel = _numba_kernel(m, image.data) if runtime == "numba" else plain_kernel()
+        super().__init__(image.data, image.summary.registers, kernel, m)
         self.named = layout.NAMES in image.summary.sections
-        everyone, column = range(self._listed), image.summary.column
+        everyone, column = range(listed_count(m)), image.summary.column
         self._roles = {
             "query": [v for v, at in enumerate(column(layout.POSTERIORS)) if at],
-            "observe": [v for v in everyone if image.data[self._domain(v)] & layout.OBSERVABLE],
+            "observe": [v for v in everyone if image.data[domain_of(m, image.data, v)] & layout.OBSERVABLE],
             "soft": [v for v, at in enumerate(column(layout.LIKELIHOODS)) if at],
-            "sensors": [v for v, at in enumerate(column(layout.THRESHOLDS)[: self._listed]) if at],
+            "sensors": [v for v, at in enumerate(column(layout.THRESHOLDS)[: len(everyone)]) if at],
             "joint": column(layout.JOINT)[3::2],
             "map": [v for v, at in enumerate(column(layout.MAP)[1:]) if at],
             "mpe": [v for v, at in enumerate(column(layout.MPE)[1:]) if at],
@@ -94,73 +106,57 @@ class HostModel(FullModel):
 
     def observe(self, variable: int | str, state: int | str) -> None:
         found = self.variables.find(variable).need("observe")
-        self._turns.change(partial(self._give, found.index, found.state(state, isinstance(variable, str))))
+        self._give(found.index, found.state(state, isinstance(variable, str)))
 
     def measure(self, sensor: int | str, reading: int) -> int:
         found = self.variables.find(sensor)
         state = found.bin(reading := found.reading(reading))
-        self._turns.change(partial(self._give, found.index, state, reading if state < 0 else None))
+        self._give(found.index, state, reading if state < 0 else None)
         return state
 
     def weigh(self, variable: int | str, likelihoods: Any) -> None:
         found = self.variables.find(variable)
         weights = found.likelihoods(likelihoods, isinstance(variable, str))
-        self._turns.change(partial(self._give, found.index, weights))
+        self._give(found.index, weights)
 
     def withdraw(self, variable: int | str) -> None:
-        self._turns.change(partial(self._give, self.variables.find(variable).index, -1))
+        self._give(self.variables.find(variable).index, -1)
 
     def clear(self) -> None:
-        self._turns.change(self._withdraw_all)
+        """Quicker than the board's, which visits every variable."""
+        for v in list(self._given):
+            self._given.pop(v, None)
+            super().withdraw(v)
 
     def _give(self, v: int, evidence: int | list[float], out_of_range: int | None = None) -> None:
         """Likelihoods, a state, or -1 for none."""
-        self._given[v] = out_of_range
-        if isinstance(evidence, list):
-            super().weigh(v, evidence)
-        elif evidence >= 0:
-            super().observe(v, evidence)
-        else:
-            super().withdraw(v)
-
-    def _withdraw_all(self) -> None:
-        for v in self._given:
-            super().withdraw(v)
-        self._given.clear()
-
-    def start(self) -> None:
-        self._turns.take(super().start)
-
-    def step(self, work: int) -> bool:
-        return self._turns.take(self._step, work)
-
-    def _step(self, work: int) -> bool:
-        # Evidence that came during a run's last step restarts the run, if it is new.
-        return super().step(work) or (self._turns.catch_up() and super().step(1))
+        try:
+            if isinstance(evidence, list):
+                super().weigh(v, evidence)
+            elif evidence >= 0:
+                super().observe(v, evidence)
+            else:
+                super().withdraw(v)
+        finally:  # last, so that a `clear` in another thread cannot forget evidence that is still to come
+            self._given[v] = out_of_range
 
     def run(self) -> None:
         self.start()
         while self.step(1 << 22 if self.runtime == "numba" else 20_000):
             pass
 
-    def log_evidence(self) -> float:
-        return self._turns.take(super().log_evidence)
-
     def posterior(self, variable: int | str) -> dict[Any, float]:
-        return self._turns.take(super().posterior, self._with("query", variable))
+        return super().posterior(self._with("query", variable))
 
     def ppm(self, variable: int | str, state: int | str) -> int:
         v = self._with("query", variable)
-        return self._turns.take(super().ppm, v, self.variables.state(variable, state))
+        return super().ppm(v, self.variables.state(variable, state))
 
     def possible(self, variable: int | str | None = None, state: int | str | None = None) -> bool:
         if variable is None:
-            return self._turns.take(super().possible)
+            return super().possible()
         v = self._with("query", variable)
-        return self._turns.take(super().possible, v, 0 if state is None else self.index(variable, state))
-
-    def joint(self) -> dict[Any, float]:
-        return self._turns.take(super().joint)
+        return super().possible(v, 0 if state is None else self.index(variable, state))
 
     def joint_ppm(self, states: Sequence[int | str]) -> int:
         if not (group := self._roles["joint"]):
@@ -168,35 +164,20 @@ class HostModel(FullModel):
         if isinstance(states, str | Mapping | Set) or len(states) != len(group):
             names = ", ".join(self.variables[v].title for v in group)
             raise OptionError(f"give a tuple with a state for each variable of the group: {names}")
-        return self._turns.take(super().joint_ppm, tuple(map(self.variables.state, group, states)))
-
-    def mpe(self) -> dict[Any, Any]:
-        return self._turns.take(super().mpe)
+        return super().joint_ppm(tuple(map(self.variables.state, group, states)))
 
     def mpe_state(self, variable: int | str) -> int:
-        return self._turns.take(super().mpe_state, self._with("mpe", variable))
-
-    def log_mpe(self) -> float:
-        return self._turns.take(super().log_mpe)
-
-    def map(self) -> dict[Any, Any]:
-        return self._turns.take(super().map)
+        return super().mpe_state(self._with("mpe", variable))
 
     def map_state(self, variable: int | str) -> int:
-        return self._turns.take(super().map_state, self._with("map", variable))
-
-    def log_map(self) -> float:
-        return self._turns.take(super().log_map)
+        return super().map_state(self._with("map", variable))
 
     def posteriors(self) -> dict[Any, dict[Any, float]]:
         """The posterior of every queried variable."""
-        return self._turns.take(self._posteriors)
-
-    def _posteriors(self) -> dict[Any, dict[Any, float]]:
         if self.runtime != "numba":  # NumPy is not worth importing
             return {each.name: self.posterior(each.index) for each in self._queried}
-        self._result(0)
         values = iter(self._reader.read(self._arena).tolist())
+        trusted(self.memory, PR_E)  # afterwards, in case a new run has begun meanwhile
         return {each.name: dict(zip(each.states, values, strict=False)) for each in self._queried}
 
     @cached_property
@@ -209,13 +190,10 @@ class HostModel(FullModel):
     def _arena(self) -> Any:
         import numpy as np
 
-        return np.frombuffer(self._m, np.int32)[self._m[layout.ARENA_AT] :]
+        return np.frombuffer(self.memory, np.int32)[self.memory[ARENA_AT] :]
 
     def answers(self) -> dict[str, Any]:
         """All that the image was compiled to answer, as `query --json` prints it."""
-        return self._turns.take(self._answers)
-
-    def _answers(self) -> dict[str, Any]:
         if not self.possible():
             raise ImpossibleEvidence("the evidence is impossible: Pr(e) is 0")
         found: dict[str, Any] = {

@@ -1,27 +1,33 @@
-"""The device's kernel, compiled by Numba from the very same source."""
+"""The runtime's kernel, lowered for Numba and compiled."""
 
 from typing import Any
 
-import numba
 import numpy as np
 from numba.extending import overload
 
+from microbayes.codegen import kernel_source
+from microbayes.codegen.cache import version
 from microbayes.jit import address, jit
-from ubayes import kernel, layout, views
+from ubayes import intrinsics
 
 
-@overload(views.misalignment, strict=False)
-def _misalignment(image: Any) -> Any:
-    return lambda image: np.int64(image.ctypes.data) & 3
+@overload(intrinsics.misalignment, strict=False)
+def _misalignment(buffer: Any) -> Any:
+    return lambda buffer: np.int64(buffer.ctypes.data) & 3
 
 
-@overload(views.words, strict=False)
-def _words(image: Any) -> Any:
-    return lambda image: address(image, np.int32(0))
+@overload(intrinsics.as_words, strict=False)
+def _as_words(buffer: Any) -> Any:
+    return lambda buffer: address(buffer, np.int32(0))
 
 
-# Viper's locals are machine words. Without this, Numba would keep a byte of the image in a uint8.
-_CODE = kernel.execute.__code__
-_LOCALS = dict.fromkeys(set(_CODE.co_varnames[_CODE.co_argcount :]) - {"lefts", "rights"}, numba.int64)
+def define(source: str) -> dict[str, Any]:
+    """The functions of a module that was printed for Numba."""
+    names: dict[str, Any] = {**vars(intrinsics), "__name__": __name__, "word": np.int64}
+    exec(compile(source, __file__, "exec"), names)  # Numba caches only what comes from a file
+    return names
 
-execute = jit(kernel.execute, uses=(layout, _words), locals=_LOCALS)
+
+_function = define(kernel_source(numba=True))["execute"]
+_function.__qualname__ += f"_{version()}"
+execute = jit(_function, uses=(_as_words,))

@@ -17,8 +17,8 @@ from microbayes.host.names import added_names, unknown_to
 from microbayes.host.program_files import MAIN, ROM, own_names
 from microbayes.host.stand_ins import ENDED, defaults
 from microbayes.image.image import Image
+from microbayes.ownership import MAGIC
 from microbayes.surroundings import Surroundings
-from ubayes.layout import MAGIC
 
 _AMPLE = 1 << 20
 _MOST_LINES = 100_000

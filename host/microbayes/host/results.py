@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ubayes import layout
+from ubayes.directory import live_state
+from ubayes.results import posterior_address
 
 if TYPE_CHECKING:
     from microbayes.host.model import HostModel
@@ -15,11 +17,12 @@ class Posteriors:
     """`Model.posterior` for every queried variable, side by side, and for many cases."""
 
     def __init__(self, model: "HostModel") -> None:
+        m, image = model.memory, model.image.data
         self.variables = model.roles()["query"]
-        counts = [model._count(v) for v in self.variables]
+        counts = [len(model.variables[v].states) for v in self.variables]
         states = [(v, state) for v, n in zip(self.variables, counts, strict=True) for state in range(n)]
-        live = np.array([model._live(v, state) for v, state in states], int)
-        first = np.repeat(np.array([model._cells(v) for v in self.variables], int), counts)
+        live = np.array([live_state(m, image, v, state) for v, state in states], int)
+        first = np.repeat(np.array([posterior_address(m, image, v) for v in self.variables], int), counts)
         self._addresses = first + np.maximum(live, 0)
         self._possible = (live >= 0).astype(np.int32)
         self._counts = np.array(counts, int)

@@ -131,7 +131,7 @@ class Encoder:
             sum(joined.words.values()),
             layout.SCALE_BIAS + self.reduced.scale,
         )
-        return seal(layout.MAGIC + struct.pack("<9I", *fields) + body)
+        return seal(struct.pack("<2H9I", layout.MAGIC_LOW, layout.MAGIC_HIGH, *fields) + body)
 
     def _describe_variables(self) -> dict[int, bytes]:
         variables = [self.network.variables[v] for v in self._listed]

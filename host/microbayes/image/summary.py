@@ -4,8 +4,9 @@ import struct
 import zlib
 from dataclasses import dataclass
 
-from ubayes import layout
-from ubayes.model import ImageError, memory_words, sections
+from ubayes import ImageError, layout, memory
+from ubayes.faults import WRONG_CHECKSUM, fault
+from ubayes.loading import check_header, find_sections
 
 FACTS = layout.OPTIONAL  # the section that only the host reads
 _FACTS = struct.Struct("<dIIBB")
@@ -33,15 +34,15 @@ class Facts:
         return _FACTS.pack(work, self.cells, self.stack, _PLACE_CODES[self.place], _ARCH_CODES[self.arch])
 
 
-def _damaged(image: bytes, end: int) -> int:
-    """The check of `ubayes.kernel.damaged`, at the speed of zlib."""
-    return zlib.adler32(memoryview(image)[:end]) != int.from_bytes(image[end:], "little")
-
-
 class Summary:
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.found = sections(data, _damaged)
+        self.registers = [0] * memory.VARIABLES  # those that ubayes works out from the image alone
+        check_header(data, len(data), self.registers)
+        end = self.registers[memory.IMAGE_END]
+        if zlib.adler32(memoryview(data)[:end]) != int.from_bytes(data[end:], "little"):
+            fault(WRONG_CHECKSUM)  # as `check_body` would, far more slowly
+        find_sections(data, self.registers)
         self.sections: dict[int, memoryview] = {}
         at = layout.HEADER_BYTES
         while at < len(data) - layout.CHECKSUM_BYTES:
@@ -54,6 +55,10 @@ class Summary:
         except (LookupError, ValueError, OverflowError, struct.error):
             raise ImageError("bad image: the compiler's section is missing or damaged") from None
 
+    def start(self, tag: int) -> int:
+        """Where a section's body is in the image, or 0."""
+        return self.registers[memory.SECTIONS_AT + tag]
+
     def field(self, at: int) -> int:
         return int.from_bytes(self.data[at : at + 4], "little")
 
@@ -64,12 +69,12 @@ class Summary:
 
     @property
     def needs_extras(self) -> bool:
-        return any(self.found[layout.LIKELIHOODS :])
+        return any(self.start(tag) for tag in range(layout.LIKELIHOODS, layout.SECTIONS))
 
     @property
     def words(self) -> int:
         """The size of a model's memory."""
-        return memory_words(self.data)
+        return self.registers[memory.MEMORY_END]
 
     @property
     def table_bytes(self) -> int:

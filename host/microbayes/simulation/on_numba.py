@@ -13,7 +13,10 @@ from microbayes.image.image import Image
 from microbayes.jit import jit
 from microbayes.simulation.cases import Block
 from microbayes.simulation.runtime import Outcome, Runtime
-from ubayes import ImageError, layout
+from ubayes import ImageError, control, layout, memory
+from ubayes.control import DONE, RUNNING
+from ubayes.directory import column_entry, count_live_states
+from ubayes.faults import BAD_IMAGE
 
 Words = NDArray[np.int32]
 
@@ -35,23 +38,28 @@ def _run_cases(
     memories: Words,
     stop: Words,
 ) -> int:
-    """For each row of `evidence`, write its words to their addresses, run, and copy the memory's start."""
-    started = m[: layout.LOOPS_AT].copy()
+    """For each row of `evidence`, write its words to their addresses, run, and copy the memory's start.
+
+    A word that differs from the last row's marks the variable that owns it as changed.
+    """
     for case in range(len(evidence)):
         for k in range(len(addresses)):
             if case == 0 or evidence[case, k] != evidence[case - 1, k]:
                 m[addresses[k]] = evidence[case, k]
                 m[owners[k]] |= layout.CHANGED
-        for k in range(len(started)):
-            m[k] = started[k]
-        status = layout.RUNNING
-        while status == layout.RUNNING and not stop[0]:
+        m[memory.STALE] = 1
+        status = RUNNING
+        while status == RUNNING and not stop[0]:
             status = execute(m, image, _FUEL)
-        if status != layout.DONE:
+        if status != DONE:
             return status
         for k in range(memories.shape[1]):
             memories[case, k] = m[k]
-    return layout.DONE
+    return DONE
+
+
+_SIGNATURE = numba.int64(_KERNEL, _WORDS, _BYTES, _WORDS, _WORDS, _ROWS, _ROWS, _WORDS)
+_drive = jit(_run_cases, uses=(layout, memory, control), signature=_SIGNATURE)
 
 
 _SIGNATURE = numba.int64(_KERNEL, _WORDS, _BYTES, _WORDS, _WORDS, _ROWS, _ROWS, _WORDS)
@@ -68,29 +76,30 @@ class OnNumba(Runtime):
         self._data = np.frombuffer(image.data, np.uint8)
         self._model = model = HostModel(image, "numba")
         self._lock = threading.Lock()  # for the model
-        self._memory = np.frombuffer(model._m, np.int32)
+        self._memory = np.frombuffer(model.memory, np.int32)
         model.start()
         self._loaded = self._memory.copy()
-        self._first = first = model._m[layout.VARIABLES_AT]
+        self._first = first = model.memory[memory.EVIDENCE_AT]
         # A variable's word for no state, then for each state; the variables follow one another.
         self._offsets = np.zeros(len(model.names()), np.intp)
         table = []
         for v in model.roles()["observe"]:
             table.append(self._loaded[first + v])
             self._offsets[v] = len(table)
-            for state in range(model._count(v)):
+            for state in range(len(model.names(v))):
                 model.observe(v, state)
                 table.append(self._memory[first + v])
         self._table = np.array(table, np.int32)
 
     def run(self, block: Block) -> Outcome:
+        m = self._model.memory
         variables = np.array(block.variables, np.int32)
-        addresses, owners = [self._first + variables], [self._first + variables]
+        addresses, owners = [self._first + variables], [memory.VARIABLES + variables]
         evidence = [self._table[self._offsets[variables] + block.states]]
         for column, findings in block.findings.items():
             if (v := block.variables[column]) in self._model.roles()["soft"]:
-                at = self._loaded[layout.ARENA_AT] + self._model._entry(layout.LIKELIHOODS, v)
-                span = np.arange(at - 1, at + self._model._size(v), dtype=np.int32)
+                at = m[memory.ARENA_AT] + column_entry(m, self.image.data, layout.LIKELIHOODS, v)
+                span = np.arange(at - 1, at + count_live_states(m, v), dtype=np.int32)
                 words = np.tile(self._loaded[span], (len(block), 1))
                 with self._lock:
                     for case, finding in enumerate(findings):
@@ -98,13 +107,13 @@ class OnNumba(Runtime):
                             self._model.weigh(v, finding[1])
                             words[case] = self._memory[span]
                 addresses.append(span)
-                owners.append(np.full_like(span, self._first + v))
+                owners.append(np.full_like(span, memory.VARIABLES + v))
                 evidence.append(words)
         memories, peaks = self.blank(block)
         patches = np.hstack(addresses), np.hstack(owners), np.ascontiguousarray(np.hstack(evidence))
         if (
             _drive(native.execute, self._loaded.copy(), self._data, *patches, memories, self.stopped)
-            == layout.FAULT
+            == BAD_IMAGE
         ):
             raise ImageError("bad image")
         return memories, peaks

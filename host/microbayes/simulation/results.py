@@ -1,6 +1,7 @@
 """The answers to many cases, as arrays, and how they are read from a model's memory."""
 
 import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -13,7 +14,9 @@ from numpy.typing import NDArray
 from microbayes.host.model import HostModel
 from microbayes.host.results import Posteriors
 from microbayes.simulation.cases import Block
-from ubayes import layout
+from ubayes import layout, memory
+from ubayes.directory import column_entry, live_state
+from ubayes.groups import JOINT_ADDRESS, joint_entry
 
 OK, IMPOSSIBLE, TOO_UNLIKELY = "ok", "impossible", "too unlikely"
 _STATUSES = np.array([OK, IMPOSSIBLE, TOO_UNLIKELY], object)
@@ -82,19 +85,21 @@ class Reader:
 
     def __init__(self, model: HostModel, labels: Labels) -> None:
         summary, self._labels = model.image.summary, labels
-        self._variables, self._arena = model._m[layout.VARIABLES_AT], model._m[layout.ARENA_AT]
+        m, image = model.memory, model.image.data
+        self._arena = m[memory.ARENA_AT]
         self._posteriors = Posteriors(model)
         self._scale = summary.field(layout.AT_SCALE) - layout.SCALE_BIAS - layout.BIAS
         self._shifts = [at - 1 for at in summary.column(layout.LIKELIHOODS) if at]
-        cells = np.array([model._joint_cell(states) for states in labels.combinations], int)
-        self._joint = np.maximum(cells, 0) + model._entry(layout.JOINT, 1), cells >= 0
+        combinations = itertools.product(*map(range, map(len, labels.joint.values()))) if labels.joint else ()
+        cells = np.array([joint_entry(m, image, list(each), len(each)) for each in combinations], int)
+        self._joint = np.maximum(cells, 0) + column_entry(m, image, layout.JOINT, JOINT_ADDRESS), cells >= 0
         self._map, self._mpe = _Choices(model, layout.MAP), _Choices(model, layout.MPE)
         last = max(self._posteriors.words - 1, *self._shifts, *self._joint[0], self._map.last, self._mpe.last)
         self.words = self._arena + int(last) + 1  # how much of the memory's start is read
 
     def read(self, block: Block, memories: NDArray[np.int32], peak_bytes: NDArray[np.int64]) -> Results:
         arena = memories[:, self._arena :]
-        dropped = (memories[:, self._variables : self._arena] & layout.DROPPED).any(axis=1)
+        dropped = memories[:, memory.MARKS] & memory.DROPPED > 0
         impossible = dropped | (arena[:, 0] == 0)
         arena[impossible] = 0
         scale = self._scale + arena[:, self._shifts].sum(axis=1)
@@ -112,7 +117,8 @@ class Reader:
         return Results(
             labels=self._labels,
             status=_STATUSES[status],
-            work=memories[:, layout.WORK + 1].astype(np.int64) << 24 | memories[:, layout.WORK],
+            work=memories[:, memory.WORK_HIGH].astype(np.int64) << memory.WORK_BITS
+            | memories[:, memory.WORK_LOW],
             peak_bytes=peak_bytes,
             evidence=block.states,
             out_of_range=out_of_range,
@@ -137,7 +143,8 @@ class _Choices:
         chosen = [v for v, at in enumerate(entries) if at]
         self.total, self._addresses = total - 1, [entries[v] - 1 for v in chosen]
         self.last = max([self.total, *self._addresses])
-        live = [[s for s in range(model._count(v)) if model._live(v, s) >= 0] or [0] for v in chosen]
+        place = functools.partial(live_state, model.memory, model.image.data)
+        live = [[s for s in range(len(model.names(v))) if place(v, s) >= 0] or [0] for v in chosen]
         self._states = np.array([state for states in live for state in states], np.int32)
         self._starts = np.cumsum([0, *map(len, live)])[:-1]
 

@@ -53,7 +53,7 @@ class Runtime:
             model.start()
             while not self.stopped[0] and model.step(20_000):
                 pass
-            memories[case] = model._m[: self.words]
+            memories[case] = model.memory[: self.words]
         return memories, peaks
 
     def blank(self, block: Block) -> Outcome:

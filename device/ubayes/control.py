@@ -1,0 +1,176 @@
+"""Running the program: recursive conditioning, on a stack of frames in the model's memory.
+
+All progress is in that memory, so a run can stop whenever its fuel is used up, and go on later.
+"""
+
+from ubayes.decoding import Instruction, decode
+from ubayes.faults import BAD_IMAGE, fault
+from ubayes.intrinsics import Bytes, Words
+from ubayes.layout import CALL, CHANGED, CHOOSE, END, HELD, KEEP, KIND, LOOP, SKIP_ON_ZERO, ZERO
+from ubayes.memory import (
+    ARENA_AT, BODY, EVIDENCE_AT, EXIT, FRAME_WORDS, FRAMES_AT, MARKS, NONZERO, OBSERVED, PAUSED, PC,
+    PROGRAM_AT, RESULT, SIZE_SHIFT, SP, STALE, STATE, SUMMED_AT, TARGET, UNFINISHED, VARIABLES, WORK_HIGH,
+    WORK_LOW, A, B,
+)  # fmt: skip
+from ubayes.products import multiply
+
+DONE = 0
+RUNNING = 1
+MOST_FUEL = 1 << 24
+
+
+def execute(m: Words, image: Bytes, fuel: int, op: Instruction) -> int:
+    """The kernel. Go on with the run for about `fuel` multiply-adds, and return DONE or RUNNING."""
+    if m[STALE]:
+        begin_run(m)
+    while fuel > 0 and m[UNFINISHED]:
+        decode(m, image, op)
+        fuel -= 1
+        if op.opcode & KIND:
+            fuel = multiply(m, image, op, fuel)
+            if op.opcode & SKIP_ON_ZERO and not m[NONZERO] | m[PAUSED]:
+                op.opcode = END  # all that is left of this turn would be multiplied by zero
+        if op.opcode == ZERO:
+            fuel = zero(m, op, fuel)
+        elif not op.opcode & KIND:
+            steer(m, op)
+        if not m[PAUSED]:
+            m[PC] = op.next
+    return m[UNFINISHED] | m[STALE]
+
+
+def restart(m: Words) -> None:
+    """Have the next step begin a new run."""
+    m[STALE] = 1
+    m[WORK_LOW] = m[WORK_HIGH] = 0
+
+
+def begin_run(m: Words) -> None:
+    m[UNFINISHED] = 1
+    m[STALE] = 0  # before the evidence is read, so that a change from here on starts another run
+    m[PAUSED] = m[WORK_LOW] = m[WORK_HIGH] = m[MARKS] = 0
+    m[PC] = m[PROGRAM_AT]
+    m[SP] = m[FRAMES_AT]
+    variable = VARIABLES
+    for evidence in range(m[EVIDENCE_AT], m[SUMMED_AT]):
+        take_evidence(m, variable, m[evidence])
+        variable += 1
+
+
+def take_evidence(m: Words, variable: int, given: int) -> None:
+    """Copy a variable's evidence for this run. Once marked as changed, it stays so until a FORGET."""
+    m[MARKS] |= given
+    earlier = m[variable]
+    if not earlier & OBSERVED:
+        earlier &= ~(HELD | STATE)
+    if earlier != given:
+        m[variable] = given | CHANGED
+
+
+def steer(m: Words, op: Instruction) -> None:
+    """Run an instruction that is neither a product nor ZERO."""
+    if op.opcode == END:
+        end_turn(m, op)
+    elif op.opcode <= CALL:  # or LOOP
+        frame = m[SP]
+        if frame + FRAME_WORDS > m[ARENA_AT]:
+            fault(BAD_IMAGE)
+        m[SP] = frame + FRAME_WORDS
+        m[frame + EXIT] = op.next
+        m[frame + BODY] = m[frame + TARGET] = 0
+        m[frame + RESULT] = op.out.at
+        if op.opcode == LOOP:
+            enter_loop(m, op, frame)
+        else:
+            call(m, op, frame)
+    elif op.opcode == CHOOSE:
+        choose(m, op)
+    elif op.opcode == KEEP:
+        keep(m, op)
+    else:
+        forget(m)
+
+
+def enter_loop(m: Words, op: Instruction, frame: int) -> None:
+    """Condition on a variable: hold it at its first state. Evidence leaves the loop just one turn."""
+    m[frame + EXIT] += m[A]
+    if not op.marks & (OBSERVED | HELD):
+        hold(m, op.variable, 0)
+        m[frame + BODY] = op.next
+        m[frame + TARGET] = op.variable
+
+
+def call(m: Words, op: Instruction, frame: int) -> None:
+    """Take a routine's value from its cache, or else run it. A slot holds its value plus 1, and 0 for nil."""
+    slot = op.right.at
+    cached = 0
+    if slot < m[ARENA_AT] + m[B] + op.right.size:
+        m[frame + TARGET] = slot
+        cached = m[slot]
+    if cached:
+        m[op.out.at] = cached - 1
+        m[SP] = frame
+    else:
+        op.next += m[A]
+
+
+def end_turn(m: Words, op: Instruction) -> None:
+    """Start the next turn of the innermost loop, or leave that loop or routine, or else end the run."""
+    frame = m[SP] - FRAME_WORDS
+    if frame < m[FRAMES_AT]:
+        m[UNFINISHED] = 0
+        return
+    target = m[frame + TARGET]
+    word = m[target]
+    op.next = m[frame + BODY]
+    if op.next and (word & STATE) + 1 < word >> SIZE_SHIFT:
+        m[target] = word + 1
+        return
+    m[target] = word & ~HELD if op.next else m[m[frame + RESULT]] + 1
+    op.next = m[frame + EXIT]
+    m[SP] = frame
+
+
+def zero(m: Words, op: Instruction, fuel: int) -> int:
+    """Clear a cache, and return the fuel that is left. PAUSED counts the words that are still to clear."""
+    words = m[PAUSED]
+    if not words:
+        words = m[A] + 1
+    while words and fuel >= 0:
+        words -= 1
+        fuel -= 1
+        m[op.out.at + words] = 0
+    m[PAUSED] = words
+    return fuel
+
+
+def choose(m: Words, op: Instruction) -> None:
+    """Hold a free variable at its best-scoring state, as one step of an MPE or MAP, and record its state."""
+    if op.right.size != m[op.variable] >> SIZE_SHIFT:
+        fault(BAD_IMAGE)
+    if not op.marks & (OBSERVED | HELD):
+        best = scores = op.right.at
+        for score in range(scores, scores + op.right.size):
+            if m[score] > m[best]:
+                best = score
+        hold(m, op.variable, best - scores)
+    m[op.out.at] = m[op.variable] & STATE
+
+
+def hold(m: Words, variable: int, state: int) -> None:
+    m[variable] = m[variable] & ~STATE | HELD | state
+
+
+def keep(m: Words, op: Instruction) -> None:
+    """Skip work whose result is still in the arena. Work that is done again outdates what it feeds."""
+    if m[op.right.at] and not op.marks & CHANGED:
+        op.next += m[A]
+    else:
+        m[op.right.at] = 1
+        m[op.out.at] = 0
+
+
+def forget(m: Words) -> None:
+    kept = ~(m[A] & (HELD | CHANGED))
+    for variable in range(VARIABLES, m[EVIDENCE_AT]):
+        m[variable] &= kept

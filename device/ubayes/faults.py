@@ -1,0 +1,78 @@
+"""All that can go wrong: a code for the integer subset, and an exception for Python."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+
+class ImageError(ValueError):
+    """The image is damaged, foreign, or of a newer format."""
+
+
+class ImpossibleEvidence(ValueError):
+    """Pr(e) is zero."""
+
+
+class OutOfRange(ValueError):
+    """The probability is above zero, but too small for the number format."""
+
+
+class NotReady(RuntimeError):
+    """No whole run has been made with the present evidence."""
+
+
+BAD_IMAGE = -1
+NOT_AN_IMAGE = -2
+WRONG_VERSION = -3
+WRONG_SIZE = -4
+WRONG_CHECKSUM = -5
+UNKNOWN_SECTION = -6
+NOT_READY = -7
+IMPOSSIBLE = -8
+TOO_UNLIKELY = -9
+NO_VARIABLE = -10
+NO_STATE = -11
+AMBIGUOUS_STATE = -12
+NOT_OBSERVABLE = -13
+NOT_QUERIED = -14
+NO_THRESHOLDS = -15
+BAD_READING = -16
+NOT_SOFT = -17
+BAD_LIKELIHOODS = -18
+NO_JOINT = -19
+BAD_GROUP = -20
+NO_MPE = -21
+NO_MAP = -22
+NOT_MAP_VARIABLE = -23
+
+FAULTS = {
+    BAD_IMAGE: (ImageError, "bad image"),
+    NOT_AN_IMAGE: (ImageError, "not a microbayes image"),
+    WRONG_VERSION: (ImageError, "image format %d; this ubayes reads 1"),
+    WRONG_SIZE: (ImageError, "image has %d bytes, not %d"),
+    WRONG_CHECKSUM: (ImageError, "wrong checksum"),
+    UNKNOWN_SECTION: (ImageError, "image needs a newer ubayes"),
+    NOT_READY: (NotReady, "run first"),
+    IMPOSSIBLE: (ImpossibleEvidence, "Pr(e) is 0"),
+    TOO_UNLIKELY: (OutOfRange, "evidence is too unlikely"),
+    NO_VARIABLE: (ValueError, "no variable %r in this image"),
+    NO_STATE: (ValueError, "no state %r: give its name or its index"),
+    AMBIGUOUS_STATE: (ValueError, "%d is a name too: quote it, or give the variable's index"),
+    NOT_OBSERVABLE: (ValueError, "%r was not compiled with --observe"),
+    NOT_QUERIED: (ValueError, "%r was not compiled with --query"),
+    NO_THRESHOLDS: (ValueError, "%r was not compiled with thresholds"),
+    BAD_READING: (ValueError, "a reading is a whole number, not %r"),
+    NOT_SOFT: (ValueError, "%r was not compiled with --soft"),
+    BAD_LIKELIHOODS: (ValueError, "%r needs likelihoods, one for each state, finite and not negative"),
+    NO_JOINT: (ValueError, "not compiled with --joint"),
+    BAD_GROUP: (ValueError, "give a state for each variable of the group"),
+    NO_MPE: (ValueError, "not compiled with --mpe"),
+    NO_MAP: (ValueError, "not compiled with --map"),
+    NOT_MAP_VARIABLE: (ValueError, "%r was not compiled with --map"),
+}
+
+
+def fault(code: int, *details: object) -> "NoReturn":
+    """Give up the whole call. Machine code returns the code; Python raises, with the details in the text."""
+    kind, message = FAULTS[code]
+    raise kind(message % details)

@@ -1,0 +1,40 @@
+"""What the integer subset cannot say for itself. The lowering puts each target's own form in its place."""
+
+import sys
+
+ON_BOARD = sys.implementation.name != "cpython"
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Protocol
+
+    class Bytes(Protocol):
+        """A buffer of bytes, which is only read."""
+
+        def __getitem__(self, index: int) -> int: ...
+
+    class Words(Protocol):
+        """A buffer of 32-bit words."""
+
+        def __getitem__(self, index: int) -> int: ...
+        def __setitem__(self, index: int, value: int) -> None: ...
+
+else:
+    Bytes = Words = object
+
+NO_WORDS: "Any" = None  # what a record's buffer is until it is set
+
+
+def misalignment(buffer: Bytes) -> int:
+    """The buffer's address, modulo 4. Plain Python cannot read bytes as words, so it never says 0."""
+    return 1
+
+
+def as_words(buffer: Bytes) -> Words:
+    """The same memory, a word at a time. It can be read only if `misalignment` is 0."""
+    return buffer  # type: ignore[return-value]
+
+
+def bound(function: "Any", scratch: "Any") -> "Any":
+    """A kernel with a record of its own to work in. Lowered, the record's fields are local variables."""
+    return lambda m, image, fuel: function(m, image, fuel, scratch)

@@ -1,0 +1,132 @@
+"""Soft evidence: a likelihood for each state, in the arena, where the program reads it like a table.
+
+They are divided by a power of two that brings them to at most 1. The word before them holds that power.
+"""
+
+from ubayes.directory import (
+    NOT_LIVE, column_entry, count_live_states, count_states, domain_of, listed_count, live_state,
+    variable_entry,
+)  # fmt: skip
+from ubayes.faults import BAD_IMAGE, BAD_LIKELIHOODS, NOT_SOFT, fault
+from ubayes.intrinsics import Bytes, Words
+from ubayes.layout import BIAS, FRACTION_BITS, HIDDEN, LIKELIHOODS, ONE
+from ubayes.memory import (
+    ARENA_AT,
+    EDITION,
+    EVIDENCE,
+    EVIDENCE_AT,
+    MEMORY_END,
+    REWEIGHED,
+    SOFT,
+    STALE,
+    VARIABLES,
+)
+from ubayes.names import name_of
+
+# How a buffer of weights is laid out, by its words for each state.
+FLAT = 0  # all weights are 1, and the buffer is not read
+INTEGERS = 1
+PAIRS = 2  # an integer, and the power of two to multiply it by
+
+WEIGHT_BITS = FRACTION_BITS + 2  # a mantissa, and a bit to round by
+LEAST_POWER = -4096  # below that of any weight
+
+
+def open_likelihoods(m: Words, image: Bytes) -> None:
+    for variable in range(listed_count(m)):
+        address = column_entry(m, image, LIKELIHOODS, variable)
+        if address:
+            if m[ARENA_AT] + address + count_live_states(m, variable) > m[MEMORY_END]:
+                fault(BAD_IMAGE)
+            m[m[EVIDENCE_AT] + variable] |= SOFT
+            replace_soft_evidence(m, image, variable, 0, m, FLAT)
+
+
+def weigh(m: Words, image: Bytes, variable: int, weights: Words, count: int, form: int) -> None:
+    """Give soft evidence: `count` weights, one for each state."""
+    if not variable_entry(m, image, LIKELIHOODS, variable):
+        fault(NOT_SOFT, name_of(m, image, variable))
+    valid = count == count_states(m, image, domain_of(m, image, variable))
+    for state in range(count):
+        valid = valid and weights[state * form] >= 0
+    if not valid:
+        fault(BAD_LIKELIHOODS, name_of(m, image, variable))
+    replace_soft_evidence(m, image, variable, 0, weights, form)
+
+
+def replace_soft_evidence(
+    m: Words, image: Bytes, variable: int, evidence: int, weights: Words, form: int
+) -> None:
+    """Replace a variable's observed state and its likelihoods together.
+
+    That takes many writes. If another such change interrupts them, they are made again, and so come last.
+    """
+    at = m[EVIDENCE_AT] + variable
+    while True:
+        edition = m[EDITION] = m[EDITION] + 1 & 0xFFFFFF
+        earlier = m[at]
+        word = earlier & ~EVIDENCE | evidence
+        changed = write_likelihoods(m, image, variable, weights, form)
+        if changed or word != earlier:
+            m[at] = word & ~REWEIGHED | ~m[VARIABLES + variable] & REWEIGHED
+            m[STALE] = 1
+        if m[EDITION] == edition:
+            break
+
+
+def write_likelihoods(m: Words, image: Bytes, variable: int, weights: Words, form: int) -> bool:
+    """Returns whether any of them has changed."""
+    at = m[ARENA_AT] + column_entry(m, image, LIKELIHOODS, variable)
+    count = count_states(m, image, domain_of(m, image, variable))
+    power = 0 if form == FLAT else greatest_power(weights, count, form)
+    changed = m[at - 1] != power
+    m[at - 1] = power
+    for state in range(count):
+        live = live_state(m, image, variable, state)
+        number = ONE if form == FLAT else as_number(weights, state, form, power)
+        if live != NOT_LIVE and m[at + live] != number:
+            m[at + live] = number
+            changed = True
+    return changed
+
+
+def greatest_power(weights: Words, count: int, form: int) -> int:
+    """The least power of two that no weight is above, once rounded. So 1 stays 1, and uses up no range."""
+    greatest = LEAST_POWER
+    for state in range(count):
+        if weights[state * form]:
+            power = power_above(weights, state, form)
+            if as_number(weights, state, form, power) == ONE - HIDDEN:
+                power -= 1
+            greatest = max(greatest, power)
+    return greatest
+
+
+def power_above(weights: Words, state: int, form: int) -> int:
+    return bit_length(weights[state * form]) + (weights[state * form + 1] if form == PAIRS else 0)
+
+
+def as_number(weights: Words, state: int, form: int, power: int) -> int:
+    """A weight over 2 ** power. One that is too small saturates, and never becomes zero."""
+    weight = weights[state * form]
+    excess = bit_length(weight) - WEIGHT_BITS
+    top_bits = weight >> excess if excess > 0 else weight << -excess
+    exponent = max(BIAS - 1 + power_above(weights, state, form) - power, 1)
+    return (exponent << FRACTION_BITS) + (top_bits + 1 >> 1) - HIDDEN if weight else 0
+
+
+def bit_length(value: int) -> int:
+    bits = 0
+    while value >> bits:
+        bits += 1
+    return bits
+
+
+def likelihood_scale(m: Words, image: Bytes) -> int:
+    """The power of two that all likelihoods together were divided by."""
+    scale = 0
+    for variable in range(listed_count(m)):
+        address = column_entry(m, image, LIKELIHOODS, variable)
+        if address:
+            scale += m[m[ARENA_AT] + address - 1]
+    return scale

@@ -1,0 +1,137 @@
+"""The one instruction that computes: out = the sum, or the greatest, of left * right over the summed loops.
+
+Decoding has left a loop in memory for each free variable. The innermost one is run from local variables, and
+the others turn like the wheels of an odometer.
+"""
+
+from ubayes.decoding import Instruction
+from ubayes.intrinsics import Bytes, Words
+from ubayes.layout import ACCUMULATE, MAXIMISE, ONE, UNCOUNTED, WIDE
+from ubayes.memory import (
+    LAST_TURN, LEFT_STRIDE, LOOP_WORDS, NONZERO, OUT_STRIDE, PAUSED, RIGHT_STRIDE, SUM_EXPONENT, SUM_MANTISSA,
+    TRIAL, TURN, WORK_BITS, WORK_HIGH, WORK_LOW, A, B,
+)  # fmt: skip
+from ubayes.numbers import NO_SECOND_WORD, add_product, add_stored, normalise, rounded, second_word_of
+from ubayes.tables import table_entry
+
+
+def multiply(m: Words, image: Bytes, op: Instruction, fuel: int) -> int:
+    """Compute a product, or pause once it has used up the fuel. Returns the fuel that is left."""
+    if not m[PAUSED]:
+        m[SUM_MANTISSA] = 0
+        m[NONZERO] = m[TRIAL]
+    op.total.mantissa = m[SUM_MANTISSA]
+    op.total.exponent = m[SUM_EXPONENT]
+
+    turns = take_innermost_loop(m, op)
+    work = 0
+    while True:
+        more = run_innermost_loop(m, image, op, turns)
+        work += turns
+        if not more or work > fuel:
+            break
+
+    m[PAUSED] = int(more)
+    m[SUM_MANTISSA] = op.total.mantissa
+    m[SUM_EXPONENT] = op.total.exponent
+    if not op.opcode & UNCOUNTED:
+        count_work(m, work)
+    return fuel - work
+
+
+def take_innermost_loop(m: Words, op: Instruction) -> int:
+    """Give the operands the innermost loop's strides, and return its turns. With no loop, that is 1."""
+    loop = op.innermost
+    if loop == op.loops_end:
+        return 1
+    op.left.stride = m[loop + LEFT_STRIDE]
+    op.right.stride = m[loop + RIGHT_STRIDE]
+    op.out.stride = m[loop + OUT_STRIDE]
+    op.innermost += LOOP_WORDS
+    return m[loop + LAST_TURN] + 1
+
+
+def run_innermost_loop(m: Words, image: Bytes, op: Instruction, turns: int) -> bool:
+    """Add a term for each turn, and store each sum that is whole. Returns whether the outer loops go on."""
+    left = op.left.at
+    right = op.right.at
+    out = op.out.at
+    more = turn_outer_loops(m, op)  # first, to learn whether their next turn adds to the same entry
+    while turns:
+        add_term(m, image, op, left, right)
+        left += op.left.stride
+        right += op.right.stride
+        turns -= 1
+        if op.out.stride or (not turns and (op.out.at != out or not more)):
+            store(m, op, out)
+            out += op.out.stride
+    return more
+
+
+def turn_outer_loops(m: Words, op: Instruction) -> bool:
+    """Move the operands on to the next combination of states. False if that was the last."""
+    loop = op.innermost
+    while loop < op.loops_end:
+        turn = m[loop + TURN]
+        move = -turn if turn == m[loop + LAST_TURN] else 1  # back to the first state, or on to the next
+        m[loop + TURN] = turn + move
+        op.left.at += move * m[loop + LEFT_STRIDE]
+        op.right.at += move * m[loop + RIGHT_STRIDE]
+        op.out.at += move * m[loop + OUT_STRIDE]
+        if move > 0:
+            break
+        loop += LOOP_WORDS
+    return loop < op.loops_end
+
+
+def add_term(m: Words, image: Bytes, op: Instruction, left: int, right: int) -> None:
+    """Add the product of one entry of each operand to the sum."""
+    if op.by_bytes:
+        # One loop reads the left table, and then the right if that is one too. A zero spares the rest.
+        tables = op.tables
+        a = b = m[right] if tables == 1 else ONE
+        table = m[A]
+        index = left
+        while a:
+            b = a
+            a = table_entry(m, image, table, index)
+            tables -= 1
+            if not tables:
+                break
+            table = m[B]
+            index = right
+    else:
+        a = op.left.words[left]
+        b = op.right.words[right]
+    if a and b:
+        add_product(op.total, a, b, op.opcode & MAXIMISE)
+
+
+def store(m: Words, op: Instruction, at: int) -> None:
+    """Round the sum into an entry of the output, and start a new one."""
+    if op.total.mantissa:
+        m[NONZERO] = 1
+        normalise(op.total)
+        if op.opcode & ACCUMULATE:
+            accumulate(m, op, at)
+        m[at] = rounded(op.total)
+        op.total.mantissa = 0
+    elif not op.opcode & ACCUMULATE:
+        m[at] = 0
+
+
+def accumulate(m: Words, op: Instruction, at: int) -> None:
+    """Add what an entry holds to the sum. A WIDE entry has a second word, so a long sum loses no mass."""
+    op.total.low = 0
+    number = m[at]
+    if number:
+        second_word = m[at + op.out.size] if op.opcode & WIDE else NO_SECOND_WORD
+        add_stored(op.total, number, second_word, op.opcode & MAXIMISE)
+    if op.opcode & WIDE:
+        m[at + op.out.size] = second_word_of(op.total)
+
+
+def count_work(m: Words, work: int) -> None:
+    low = m[WORK_LOW] + work
+    m[WORK_LOW] = low & (1 << WORK_BITS) - 1
+    m[WORK_HIGH] += low >> WORK_BITS

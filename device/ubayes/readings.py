@@ -1,0 +1,30 @@
+"""Raw sensor readings, which the image's thresholds turn into states."""
+
+from ubayes.directory import column_entry, variable_entry
+from ubayes.evidence import observation, replace_evidence
+from ubayes.faults import NO_THRESHOLDS, fault
+from ubayes.intrinsics import Bytes, Words
+from ubayes.layout import READING_BIAS, THRESHOLDS
+from ubayes.names import name_of
+
+OUT_OF_RANGE = -1
+
+
+def measure(m: Words, image: Bytes, sensor: int, reading: int) -> int:
+    """Observe the state that a reading falls in, and return it. Out of range, the sensor is unobserved."""
+    state = state_of_reading(m, image, sensor, reading)
+    replace_evidence(m, image, sensor, 0 if state == OUT_OF_RANGE else observation(m, image, sensor, state))
+    return state
+
+
+def state_of_reading(m: Words, image: Bytes, sensor: int, reading: int) -> int:
+    """A sensor's entries are the count of its bins, and then each one's lowest reading and its state + 1."""
+    index = variable_entry(m, image, THRESHOLDS, sensor)
+    if not index:
+        fault(NO_THRESHOLDS, name_of(m, image, sensor))
+    state = OUT_OF_RANGE
+    for _ in range(column_entry(m, image, THRESHOLDS, index)):
+        if reading >= column_entry(m, image, THRESHOLDS, index + 1) - READING_BIAS:
+            state = column_entry(m, image, THRESHOLDS, index + 2) - 1
+        index += 2
+    return state

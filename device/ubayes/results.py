@@ -1,0 +1,93 @@
+"""Reading the answers of a finished run from the arena, as integers."""
+
+from ubayes.directory import NOT_LIVE, count_live_states, live_state, read_integer, variable_entry
+from ubayes.faults import BAD_IMAGE, IMPOSSIBLE, NOT_QUERIED, NOT_READY, TOO_UNLIKELY, fault
+from ubayes.intrinsics import Bytes, Words
+from ubayes.layout import AT_SCALE, HEADER_BYTES, LIKELIHOODS, MIN_EXPONENT, POSTERIORS, SCALE_BIAS
+from ubayes.likelihoods import likelihood_scale
+from ubayes.memory import ARENA_AT, DROPPED, MARKS, MEMORY_END, SECTIONS_AT, STALE, UNFINISHED
+from ubayes.names import name_of
+from ubayes.numbers import exponent_of, mantissa_of
+
+PR_E = 0  # the address of Pr(e)
+
+# Shares are summed in two words: units, of which Pr(e) is about 2 ** 24, and fractions of a unit.
+UNIT_SHIFT = 6
+FINE_BITS = 16
+FINE = (1 << FINE_BITS) - 1
+
+
+def result(m: Words, address: int) -> int:
+    """The word that the run left at an address of the arena."""
+    at = m[ARENA_AT] + address
+    if at >= m[MEMORY_END]:
+        fault(BAD_IMAGE)
+    word = 0 if m[MARKS] & DROPPED else m[at]
+    if m[STALE] or m[UNFINISHED]:  # asked last, in case a new run began meanwhile
+        fault(NOT_READY)
+    return word
+
+
+def trusted(m: Words, address: int) -> int:
+    """A result that is above zero, and large enough to have all its digits."""
+    number = result(m, address)
+    if not number:
+        fault(IMPOSSIBLE)
+    if exponent_of(number) < MIN_EXPONENT:
+        fault(TOO_UNLIKELY)
+    return number
+
+
+def scale_of_results(m: Words, image: Bytes) -> int:
+    """The power of two by which every probability in the arena is to be multiplied."""
+    scale = read_integer(image, HEADER_BYTES, AT_SCALE, 4) - SCALE_BIAS
+    return scale + likelihood_scale(m, image) if m[SECTIONS_AT + LIKELIHOODS] else scale
+
+
+def posterior_address(m: Words, image: Bytes, variable: int) -> int:
+    """Where Pr(state, e) starts, for the variable's live states."""
+    entry = variable_entry(m, image, POSTERIORS, variable)
+    if not entry:
+        fault(NOT_QUERIED, name_of(m, image, variable))
+    return entry - 1
+
+
+def possible(m: Words, image: Bytes, variable: int, state: int) -> bool:
+    """Whether Pr(state, e) is above zero. Exact, however small it is."""
+    live = live_state(m, image, variable, state)
+    return result(m, posterior_address(m, image, variable) + max(live, 0)) > 0 and live != NOT_LIVE
+
+
+def ppm(m: Words, image: Bytes, variable: int, state: int) -> int:
+    """One posterior, in parts per million."""
+    address = posterior_address(m, image, variable)
+    return share(m, address, count_live_states(m, variable), live_state(m, image, variable, state))
+
+
+def share(m: Words, address: int, count: int, wanted: int) -> int:
+    """One of `count` numbers that add up to about Pr(e), in parts per million of their sum."""
+    top = exponent_of(trusted(m, PR_E)) + 1
+    part = fine = 0
+    total = 1
+    for index in range(count):
+        number = result(m, address + index)
+        gap = min(max(top - exponent_of(number), 0), 42)
+        # What is too small for a unit still counts, since there may be thousands of such entries.
+        mantissa = mantissa_of(number) >> max(gap - UNIT_SHIFT - FINE_BITS, 0)
+        gap = min(gap, UNIT_SHIFT + FINE_BITS)
+        units = mantissa << UNIT_SHIFT >> gap
+        lift = UNIT_SHIFT + FINE_BITS - gap
+        fine = (fine & FINE) + ((mantissa & FINE >> lift) << lift)
+        total += units + (fine >> FINE_BITS)
+        if index == wanted:
+            part = units
+    return divide(part, total)
+
+
+def divide(part: int, total: int) -> int:
+    """A million times part / total, rounded. Long division keeps to small integers."""
+    quotient = 0
+    for _ in range(7):
+        quotient = quotient * 10 + part * 10 // total
+        part = part * 10 % total
+    return (quotient + 5) // 10
