@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from microbayes.network import NoisyMax
+from microbayes.networks.network import NoisyMax
 
 
 def full_joint(network, evidence=None, likelihoods=None):

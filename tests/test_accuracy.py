@@ -11,7 +11,7 @@ import networks
 import ubayes
 from agreement import answer, assert_agrees, quickly
 from microbayes import reference
-from microbayes.network import Network, NoisyMax, Table, Variable
+from microbayes.networks.network import Network, NoisyMax, Table, Variable
 
 both_planners = pytest.mark.parametrize("method", ["best", "paper"])
 

@@ -8,7 +8,7 @@ import pytest
 
 import microbayes
 from microbayes.cli import main
-from microbayes.config import read_config
+from microbayes.request.config import read_config
 
 PUMP = Path(__file__).resolve().parents[1] / "docs" / "examples" / "pump.bif"
 TEXT = """\

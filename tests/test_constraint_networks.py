@@ -6,11 +6,11 @@ import pytest
 
 from exact_treewidth import treewidth
 from microbayes import reference
-from microbayes.constraints import from_constraints
-from microbayes.decomposition import nice_decomposition
+from microbayes.constraints.decomposition import nice_decomposition
+from microbayes.constraints.network import from_constraints
 from microbayes.dtree.orders import min_fill
+from microbayes.dtree.treewidth import lower_bound
 from microbayes.errors import NetworkError, OptionError
-from microbayes.treewidth import lower_bound
 
 
 def pairs(text):

@@ -32,10 +32,10 @@ import pytest
 import microbayes
 import runtimes
 import ubayes
-from microbayes.board.build import build
 from microbayes.cli import COMMANDS
-from microbayes.host.model import HostModel
-from microbayes.options import Options
+from microbayes.request.options import Options
+from microbayes.running.model import HostModel
+from microbayes.targets.micropython.build import build
 from ubayes.extras import FullModel
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -20,7 +20,7 @@ from check_answers import POSTERIOR_TOLERANCE, log_tolerance
 from microbayes import reference
 from microbayes.cli import main
 from microbayes.image import encode
-from microbayes.network import Table
+from microbayes.networks.network import Table
 from ubayes import layout
 
 SWITCHES = (

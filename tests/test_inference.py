@@ -115,7 +115,7 @@ def with_ties(network):
     """The same zeros, with every row uniform over its other states."""
     rows = [(factor.values > 0).astype(float) for factor in network.factors]
     tables = [
-        microbayes.network.Table(factor.scope, row / row.sum(axis=-1, keepdims=True))
+        microbayes.networks.network.Table(factor.scope, row / row.sum(axis=-1, keepdims=True))
         for factor, row in zip(network.factors, rows, strict=True)
     ]
     return microbayes.Network(network.variables, tuple(tables))

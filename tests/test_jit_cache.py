@@ -12,7 +12,7 @@ import numba
 import pytest
 from llvmlite.binding import ExecutionEngine
 
-from microbayes.jit import jit
+from microbayes.support.jit import jit
 
 SOURCE = "def scale(x):\n    return 12345 * x\n"
 
@@ -92,7 +92,7 @@ def test_code_runs_where_no_folder_can_be_written(folder):
     blocked = folder / "__pycache__"
     blocked.touch()
     homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
-    script = "import source; from microbayes.jit import jit; print(jit(source.scale)(2))"
+    script = "import source; from microbayes.support.jit import jit; print(jit(source.scale)(2))"
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=folder, env=os.environ | homes, capture_output=True, text=True
     )

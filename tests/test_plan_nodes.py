@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import networks
-from microbayes.compiler import compiling
+from microbayes.compiled.image import Image
+from microbayes.compiler.driver import compiling
 from microbayes.image.encode import seal
-from microbayes.image.image import Image
 from microbayes.image.nodes import nodes
 from microbayes.plan.backward import all_marginals
 from microbayes.plan.checkpoints import Allowance
@@ -18,7 +18,7 @@ from microbayes.plan.dgraph import Dgraph
 from microbayes.plan.forward import one_pass, remembering
 from microbayes.program.arena import lay_out, lifetimes
 from microbayes.program.steps import Area
-from microbayes.timing import estimate
+from microbayes.targets.micropython.timing import estimate
 from paper_experiments import image_with, problem_dtree
 from ubayes import ImageError, layout
 

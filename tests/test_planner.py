@@ -10,11 +10,12 @@ import pytest
 import microbayes
 import networks
 from microbayes import reference
-from microbayes.compiler import compiling
+from microbayes.compiler.driver import compiling
 from microbayes.dtree.build import el2dt
 from microbayes.dtree.orders import min_fill
+from microbayes.networks.network import instantiations
 from microbayes.plan.starts import dissected, rerooted
-from microbayes.program.steps import Area, Cache, Lookup, Loop, Product, Program, Zero, instantiations
+from microbayes.program.steps import Area, Cache, Lookup, Loop, Product, Program, Zero
 from microbayes.program.verify import Overlap, check_overlaps
 
 SHAPES = {

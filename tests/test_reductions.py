@@ -12,7 +12,7 @@ import microbayes
 import networks
 import ubayes
 from agreement import answer, assert_agrees, quickly
-from microbayes.network import Network, NoisyMax, Table
+from microbayes.networks.network import Network, NoisyMax, Table
 
 
 def saved(image, reduction):

@@ -10,7 +10,7 @@ import microbayes
 import networks
 from microbayes import reference
 from microbayes.errors import BudgetError, OptionError
-from microbayes.network import Network, NoisyMax, Table
+from microbayes.networks.network import Network, NoisyMax, Table
 
 
 def bayesian(seed):

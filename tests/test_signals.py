@@ -48,7 +48,7 @@ def alive(process):
 def test_ctrl_c_stops_a_search_that_python_started(job):
     script = f"""
 import microbayes, networks
-from microbayes import options
+from microbayes.request import options
 from microbayes.plan import draft
 
 def announced(*arguments, anneal=draft.anneal):
@@ -95,8 +95,8 @@ def test_a_stopped_simulation_leaves_nothing(tmp_path, number, runtime):
 def test_a_command_ends_even_inside_compiled_code(tmp_path, number):
     script = """
 import hashlib, subprocess
-from microbayes.files import replacing
-from microbayes.signals import stopping_on_signals
+from microbayes.support.files import replacing
+from microbayes.support.signals import stopping_on_signals
 
 with stopping_on_signals(), replacing("out"):
     print(subprocess.Popen(["sleep", "30"]).pid, flush=True)
@@ -112,7 +112,7 @@ with stopping_on_signals(), replacing("out"):
 
 def test_a_command_under_nohup_outlives_its_terminal():
     script = """
-from microbayes.signals import stopping_on_signals
+from microbayes.support.signals import stopping_on_signals
 with stopping_on_signals():
     print(flush=True)
     input()

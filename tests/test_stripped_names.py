@@ -12,7 +12,7 @@ from agreement import quickly
 from microbayes import reference
 from microbayes.cli import main
 from microbayes.host.micropython import find
-from microbayes.network import Variable
+from microbayes.networks.network import Variable
 
 NAMES = ["pump", "Pump", "pump s0", "7", "class", "None", "温度", "état", "a\nimport os", "b\rraise X", "c\\",
          '"""', "coding: ascii", "\u2028\x0c", "_", "x" * 400]  # fmt: skip

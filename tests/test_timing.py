@@ -11,11 +11,12 @@ import microbayes
 import networks
 import runtimes
 import thumb
-from microbayes import timing
-from microbayes.compiler import compiling
+from microbayes.compiler.driver import compiling
 from microbayes.image.tables import to_numbers
-from microbayes.timing.events import events
-from microbayes.timing.zeros import table_entry
+from microbayes.targets.events import events
+from microbayes.targets.micropython import timing
+from microbayes.targets.target import duration
+from microbayes.targets.zeros import table_entry
 
 
 @pytest.fixture(scope="module")
@@ -33,14 +34,14 @@ def test_estimates_are_within_a_quarter_of_the_instructions_on_micropython(image
     runtimes.get("x64")
     if not shutil.which("valgrind"):
         pytest.skip("valgrind is not installed")
-    estimated = [timing.estimate(image).instructions for image in images]
+    estimated = [image.estimate().instructions for image in images]
     assert estimated == pytest.approx(fit_timing.measure(images), rel=0.25), "run tools/fit_timing.py"
 
 
 def test_the_picos_estimate_follows_from_its_thumb_instructions(images):
     runtimes.get("arm")
     image = min(images, key=lambda each: abs(each.work - 2000))  # QEMU's log is slow
-    cycles = timing.estimate(image).seconds["Pico"] * 125e6
+    cycles = image.estimate().seconds["Pico"] * 125e6
     expected = thumb.instructions(image, "armv6m") * timing.CYCLES_PER_INSTRUCTION
     assert cycles == pytest.approx(expected, rel=0.25)
 
@@ -58,7 +59,7 @@ def test_without_zeros_the_terms_are_the_work_that_a_run_counts(cells):
 def test_zeros_shorten_the_estimate_and_bytecode_lengthens_it():
     network, options = networks.circuit(6, 16, noise=0.0), {"effort": "low", "evidence_only": True}
     exact, noisy, bytecode = (
-        timing.estimate(microbayes.compile(each, arch=arch, **options))
+        microbayes.compile(each, arch=arch, **options).estimate()
         for each, arch in ((network, None), (networks.without_zeros(network), None), (network, "bytecode"))
     )
     assert exact.instructions < noisy.instructions
@@ -92,4 +93,4 @@ def test_the_fit_finds_true_costs_and_never_a_negative_one():
     [(4.56e-5, "0.046 ms"), (0.1234, "120 ms"), (7, "7 s"), (90, "1.5 min"), (2e5, "2.3 days")],
 )
 def test_durations_have_two_figures(seconds, text):
-    assert timing.duration(seconds) == text
+    assert duration(seconds) == text

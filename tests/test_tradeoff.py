@@ -12,7 +12,7 @@ import microbayes
 import networks
 from exact_treewidth import treewidth
 from microbayes.cli import main
-from microbayes.compiler import compiling
+from microbayes.compiler.driver import compiling
 from microbayes.dtree.build import el2dt
 from microbayes.image.nodes import nodes
 from microbayes.plan.dgraph import Dgraph

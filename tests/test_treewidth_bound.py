@@ -5,7 +5,7 @@ import pytest
 
 import networks
 from exact_treewidth import treewidth
-from microbayes.treewidth import lower_bound
+from microbayes.dtree.treewidth import lower_bound
 
 
 def grid_edges(side):

@@ -14,11 +14,10 @@ from typing import Any
 import callgrind
 import microbayes
 import tables
+from microbayes.compiled.image import Image
 from microbayes.dtree.build import el2dt
 from microbayes.dtree.orders import min_fill
-from microbayes.image.image import Image
-from microbayes.network import Network, Table
-from microbayes.program.steps import instantiations
+from microbayes.networks.network import Network, Table, instantiations
 from networks import sampled_leaves
 
 NETWORKS = ("alarm", "hailfinder", "hepar2", "pigs")

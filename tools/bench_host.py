@@ -24,7 +24,7 @@ import numpy as np
 
 import microbayes
 import tables
-from microbayes.network import Network
+from microbayes.networks.network import Network
 from networks import sampled_leaves
 
 SMALL = {"asia", "cancer", "child", "earthquake", "sachs", "survey"}

@@ -16,7 +16,7 @@ from pathlib import Path
 import microbayes
 import networks
 import tables
-from microbayes.compiler import compiling
+from microbayes.compiler.driver import compiling
 
 
 def every_network(folder: Path, cells: int) -> None:

@@ -17,10 +17,10 @@ import cotengra
 
 import networks
 import tables
-from microbayes.compiler import compiling
+from microbayes.compiler.driver import compiling
 from microbayes.dtree.build import el2dt
 from microbayes.dtree.orders import min_fill
-from microbayes.network import Network
+from microbayes.networks.network import Network
 from microbayes.reduce.problem import Problem
 
 SHAPES: dict[str, Callable[[int], Network]] = {

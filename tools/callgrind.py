@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from microbayes.board.export import export
-from microbayes.image.image import Image
+from microbayes.compiled.image import Image
 
 MICROPYTHON = Path(__file__).parent.parent / ".runtimes" / "bin" / "micropython-x64"
 _MARK = "getcwd"  # callgrind starts a new count whenever the script calls this

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import microbayes
-from microbayes.network import Network
+from microbayes.networks.network import Network
 
 POSTERIOR_TOLERANCE = 1e-5
 

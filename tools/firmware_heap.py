@@ -8,14 +8,14 @@ from pathlib import Path
 
 import microbayes
 from emulated import Firmware
-from microbayes.board.build import build, cross_compile
 from microbayes.board.connection import Connection
+from microbayes.compiled.image import Image
 from microbayes.host import boot
 from microbayes.host.heap import least_for_all, steps
 from microbayes.host.micropython import MicroPython, OutOfHeap
 from microbayes.host.names import added_names
-from microbayes.image.image import Image
-from microbayes.surroundings import Surroundings, hardest
+from microbayes.targets.micropython.build import build, cross_compile
+from microbayes.targets.micropython.surroundings import Surroundings, hardest
 
 BLOCK = 16
 _SPARE = 72 * 1024  # for the launcher, the driver and the program around them

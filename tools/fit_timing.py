@@ -2,7 +2,7 @@
 
     python tools/fit_timing.py [FOLDER]
 
-Run it after a change to ubayes.kernel: it rewrites microbayes/timing/costs.json. The fit uses generated
+Run it after a change to the kernel or the lowering: it rewrites costs.json. The fit uses generated
 networks only. FOLDER holds the bnlearn networks, as NAME.bif.gz, for the check. Needs valgrind, and the
 runtimes that tools/runtimes installs.
 """
@@ -22,11 +22,11 @@ import callgrind
 import microbayes
 import networks
 import thumb
-from microbayes import timing
-from microbayes.compiler import compiling
-from microbayes.image.image import Image
-from microbayes.network import Network
-from microbayes.timing.events import events
+from microbayes.compiled.image import Image
+from microbayes.compiler.driver import compiling
+from microbayes.networks.network import Network
+from microbayes.targets.events import events
+from microbayes.targets.micropython import timing
 
 _CHECKED = ("alarm", "child", "insurance", "hailfinder", "hepar2", "win95pts", "water")
 _MOST_WORK = 200_000  # callgrind is slow
@@ -129,7 +129,7 @@ def check(folder: Path) -> None:
     ]
     ratios: dict[str, dict[str, list[float]]] = {name: {"best": [], "paper": []} for name in _CHECKED}
     for (name, method, image), count in zip(cases, measure([case[2] for case in cases]), strict=True):
-        ratios[name][method].append(timing.estimate(image).instructions / count)
+        ratios[name][method].append(image.estimate().instructions / count)
     print("\n| Network | Images | Default method | `--method paper` |\n|---|---|---|---|")
     for name, found in ratios.items():
         print(f"| {name} | {sum(map(len, found.values()))} | {' | '.join(map(_spread, found.values()))} |")

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Measure the heap that ubayes takes, and write host/microbayes/heap.json, on which the RAM account rests.
+"""Measure the heap that ubayes takes, and write heap.json, on which the RAM account rests.
 
-Run it after any change to device/ubayes or to the linker. It needs the runtimes of tools/runtimes.
+Run it after any change to device/ubayes or to the lowering. It needs the runtimes of tools/runtimes.
 
 code      For each processor: the machine code.
 names     How many names ubayes adds to a program's pools. They are listed too.
@@ -27,19 +27,21 @@ import microbayes
 import networks
 from emulated import FIRMWARES, RUNTIMES, Firmware
 from firmware_heap import FirmwareJob, job_on
-from microbayes.arches import ARCHES, BYTECODE
-from microbayes.budget import block_bytes, setting
+from microbayes.compiled.image import Image
 from microbayes.host import micropython
 from microbayes.host.heap import Job
 from microbayes.host.micropython import MicroPython, OutOfHeap
 from microbayes.host.names import added_names
-from microbayes.image.answers import answer_bytes
-from microbayes.image.image import Image
-from microbayes.surroundings import worst_growth
+from microbayes.request.arches import ARCHES, BYTECODE
+from microbayes.targets.micropython.account import block_bytes, setting
+from microbayes.targets.micropython.answers import answer_bytes
+from microbayes.targets.micropython.surroundings import worst_growth
 from ubayes import layout
 from ubayes.memory import FRAME_WORDS
 
-FIGURES = Path(__file__).resolve().parents[1] / "host" / "microbayes" / "heap.json"
+FIGURES = (
+    Path(__file__).resolve().parents[1] / "host" / "microbayes" / "targets" / "micropython" / "heap.json"
+)
 KINDS = ("memory", "file", "answer")
 
 

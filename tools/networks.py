@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from microbayes.network import Floats, Network, NoisyMax, Table, Variable
+from microbayes.networks.network import Floats, Network, NoisyMax, Table, Variable
 from microbayes.reduce.prune import ancestors_first
 
 Rng = np.random.Generator

@@ -16,15 +16,15 @@ from numpy.typing import NDArray
 import microbayes
 import networks
 from microbayes.cli.shared import check_output
-from microbayes.compiler import Compiler, compiling
-from microbayes.draw import canvas
+from microbayes.compiled.image import Image
+from microbayes.compiler.driver import Compiler, compiling
 from microbayes.dtree.build import bal_dt, el2dt
 from microbayes.dtree.orders import min_fill
 from microbayes.dtree.tree import Dtree
 from microbayes.errors import MicrobayesError
-from microbayes.image.image import Image
+from microbayes.explain.draw import canvas
 from microbayes.image.nodes import nodes
-from microbayes.network import Network
+from microbayes.networks.network import Network
 from microbayes.plan.dgraph import Dgraph
 from microbayes.plan.paper import on_demand
 from microbayes.program.arena import lay_out

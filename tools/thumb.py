@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from microbayes.board.export import export
-from microbayes.image.image import Image
+from microbayes.compiled.image import Image
 
 MICROPYTHON = Path(__file__).parent.parent / ".runtimes" / "bin" / "micropython-arm"
 _SCRIPT = "import os, ubayes\nmodel = ubayes.load('model.dtree')\nos.getcwd()\nmodel.run()\nos.getcwd()\n"

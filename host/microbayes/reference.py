@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from microbayes.errors import BudgetError, OptionError, unknown
-from microbayes.network import Floats, Network, NoisyMax
+from microbayes.networks.network import Floats, Network, NoisyMax
 
 # The keys are names or indices. Mapping is invariant in its key, hence Any.
 Evidence = Mapping[Any, int | str] | None

@@ -9,14 +9,14 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from microbayes.host.evidence import index_calls
+from microbayes.compiled.image import Image
 from microbayes.host.heap import Job
 from microbayes.host.micropython import OutOfHeap, find
 from microbayes.host.program import Program
 from microbayes.host.program_files import Content, gather, stand_in_source
-from microbayes.image.image import Image
-from microbayes.options import parse_options, parse_size
-from microbayes.text import itemise
+from microbayes.request.options import parse_options, parse_size
+from microbayes.running.evidence import index_calls
+from microbayes.support.text import itemise
 
 Source = Image | bytes | str | os.PathLike[str]
 Command = str | os.PathLike[str] | Sequence[str]

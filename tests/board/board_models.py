@@ -8,7 +8,7 @@ import pytest
 import microbayes
 import networks
 from microbayes import reference
-from microbayes.constants import constants_path
+from microbayes.image.constants import constants_path
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -10,9 +10,9 @@ from mpremote.romfs import make_romfs
 import microbayes
 import networks
 import ubayes
-from microbayes.board import folder as exporting
-from microbayes.board.build import build, cross_compile
 from microbayes.cli import main
+from microbayes.targets.micropython import folder as exporting
+from microbayes.targets.micropython.build import build, cross_compile
 
 
 def names(folder):
@@ -121,7 +121,7 @@ def test_a_build_that_outgrows_the_budget_is_pointed_out(tmp_path):
     ("name", "options", "reason"),
     [
         ("m.dtree", ["--arch", "armv6"], "armv6m     pico"),
-        ("é.dtree", ["--place", "romfs"], "ASCII"),
+        ("é.dtree", ["--place", "romfs", "--arch", "pico"], "ASCII"),
         ("m.dtree", [], "say which board"),
         ("m.dtree", ["--place", "frozen"], "esp32-c3"),
         ("m.dtree", ["--arch", "xtensa"], "esp8266"),

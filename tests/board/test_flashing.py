@@ -14,9 +14,9 @@ import microbayes
 import networks
 from microbayes import BoardError
 from microbayes.board import connection, install, selftest
-from microbayes.board.build import build
 from microbayes.board.payload import Payload
 from microbayes.cli import main
+from microbayes.targets.micropython.build import build
 
 OLD, NEW = 0, 1
 MINE = {"main.py": b"print('mine')\n", "boot.py": b"# mine\n", "log.csv": b"1,2\n"}

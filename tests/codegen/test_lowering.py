@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import subset_programs as programs
 
-from microbayes.board.build import cross_compile
 from microbayes.codegen import syntax
 from microbayes.codegen.allocate import share_slots
 from microbayes.codegen.check import check
@@ -19,7 +18,8 @@ from microbayes.codegen.lower import lower
 from microbayes.codegen.python import as_bytecode, as_numba
 from microbayes.codegen.simplify import simplify
 from microbayes.codegen.viper import as_viper
-from microbayes.host import native
+from microbayes.running import native
+from microbayes.targets.micropython.build import cross_compile
 
 SEEDS = range(60)
 

@@ -10,7 +10,7 @@ import microbayes
 import networks
 import runtimes
 from microbayes.host import micropython
-from microbayes.network import Network, Variable
+from microbayes.networks.network import Network, Variable
 from ubayes import layout
 from ubayes.directory import count_live_states
 from ubayes.results import posterior_address

@@ -13,7 +13,7 @@ import microbayes
 import networks
 import ubayes
 from microbayes import reference
-from microbayes.host.model import plain_kernel
+from microbayes.running.model import plain_kernel
 from ubayes.extras import FullModel
 
 

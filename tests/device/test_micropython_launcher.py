@@ -7,10 +7,10 @@ from device_support import python
 
 import runtimes
 from microbayes import MicrobayesError
-from microbayes.board.build import build, cross_compile
-from microbayes.board.mpy import Mpy
 from microbayes.host.micropython import VARIABLE, OutOfHeap, find
-from microbayes.surroundings import Surroundings
+from microbayes.targets.micropython.build import build, cross_compile
+from microbayes.targets.micropython.mpy import Mpy
+from microbayes.targets.micropython.surroundings import Surroundings
 
 every_port = pytest.mark.parametrize("port", runtimes.NAMES)
 

@@ -9,7 +9,7 @@ import pytest
 import microbayes
 import runtimes
 from microbayes import MicrobayesError, testing
-from microbayes.board.build import cross_compile
+from microbayes.targets.micropython.build import cross_compile
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 EXAMPLES = DOCS / "examples"

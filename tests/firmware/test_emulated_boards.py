@@ -1,6 +1,6 @@
 """The emulated boards have what the other tests take for granted of a real one."""
 
-from microbayes.board.build import cross_compile
+from microbayes.targets.micropython.build import cross_compile
 
 VIPER = "@micropython.viper\ndef double(x: int) -> int:\n    return 2 * x\n"
 

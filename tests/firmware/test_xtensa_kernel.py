@@ -9,8 +9,8 @@ import xtensa_program
 
 import runtimes
 import ubayes
-from microbayes.board.build import build
-from microbayes.board.machine_code import native_functions
+from microbayes.targets.micropython.build import build
+from microbayes.targets.micropython.mpy import Mpy
 from ubayes.control import DONE, RUNNING
 from ubayes.memory import ARENA_AT, WORK_HIGH, WORK_LOW
 
@@ -37,7 +37,7 @@ def memories(image, case):
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
 def test_the_bits_are_cpythons(path, tmp_path):
     qemu, image = runtimes.qemu_xtensa(), path.read_bytes()
-    kernel = max(native_functions(build("xtensawin")["__init__.mpy"]), key=len)
+    kernel = max(Mpy(build("xtensawin")["__init__.mpy"]).native_functions, key=len)
     for case in json.loads(path.with_suffix(".json").read_bytes())["cases"]:
         before, after, places = memories(image, case)
         expected = [after[at] for at in places]

@@ -7,7 +7,7 @@ import pytest
 from format_samples import DIALECTS, load, refused
 from numpy.testing import assert_allclose
 
-from microbayes.network import NoisyMax
+from microbayes.networks.network import NoisyMax
 
 
 def states(network):

@@ -182,7 +182,7 @@ def test_a_distant_ancestor_can_rule_a_row_out():
 
 
 def test_a_row_that_is_too_hard_to_judge_is_refused(monkeypatch):
-    monkeypatch.setattr("microbayes.empty_rows._MAX_WORK", 100_000)
+    monkeypatch.setattr("microbayes.networks.empty_rows._MAX_WORK", 100_000)
     with pytest.raises(NetworkError, match="could not be ruled out"):
         copies(500).network()
 

@@ -10,7 +10,7 @@ from format_samples import CPTS, PARENTS, STATES, assert_is_sample
 from numpy.testing import assert_allclose
 
 from microbayes import Builder, Network, NetworkError
-from microbayes.network import NoisyMax, Table, Variable
+from microbayes.networks.network import NoisyMax, Table, Variable
 
 A, B = Variable("A", ("a", "b")), Variable("B", ("c", "d"))
 HALVES = np.array([0.5, 0.5])

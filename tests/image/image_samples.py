@@ -6,7 +6,7 @@ import numpy as np
 
 import networks
 from agreement import quickly
-from microbayes.network import Table
+from microbayes.networks.network import Table
 
 EVERY_QUESTION = {
     "mpe": True,

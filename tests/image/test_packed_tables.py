@@ -5,7 +5,7 @@ from image_samples import PACKED, banded, least_ram
 
 import networks
 from agreement import assert_agrees, quickly
-from microbayes.network import Network, Table
+from microbayes.networks.network import Network, Table
 
 SAMPLES = PACKED | {
     "the longest row": banded(8, 255, 232, values=3),

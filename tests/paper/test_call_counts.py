@@ -10,7 +10,7 @@ import pytest
 
 import networks
 import paper_experiments
-from microbayes.compiler import compiling
+from microbayes.compiler.driver import compiling
 from microbayes.dtree.build import bal_dt
 from microbayes.plan.dgraph import Dgraph
 from paper_experiments import counted_calls, image_with, problem_dtree

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import microbayes
-from microbayes.network import Network, Table, Variable
+from microbayes.networks.network import Network, Table, Variable
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "docs" / "examples"
 THREE_UAI = "BAYES 3 2 2 2 3 1 0 2 0 1 2 1 2 2 0.5 0.5 4 0.9 0.1 0.2 0.8 4 0.7 0.3 0.1 0.9"

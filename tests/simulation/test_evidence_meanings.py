@@ -14,8 +14,8 @@ import microbayes
 import ubayes
 from microbayes import OptionError
 from microbayes.cli import main
-from microbayes.host.evidence import index_calls
-from microbayes.network import Network, Table, Variable
+from microbayes.networks.network import Network, Table, Variable
+from microbayes.running.evidence import index_calls
 
 SENSOR = {"thresholds": [100, 200], "range": [50, 300]}
 FROM_ZERO = {"thresholds": [100, 200], "range": [0, 300]}

@@ -12,7 +12,7 @@ import pytest
 
 import microbayes
 from microbayes.cli import main
-from microbayes.network import Network, Table, Variable
+from microbayes.networks.network import Network, Table, Variable
 from microbayes.simulation.decimals import probabilities
 
 PUMP = Path(__file__).resolve().parents[2] / "docs" / "examples" / "pump.bif"

@@ -12,8 +12,8 @@ import pytest
 import microbayes
 import networks
 from microbayes import reference
-from microbayes.host.evidence import index_calls
-from microbayes.network import Network, Table, Variable
+from microbayes.networks.network import Network, Table, Variable
+from microbayes.running.evidence import index_calls
 from microbayes.simulation import run
 from microbayes.simulation.results import Results
 from microbayes.simulation.sample import sample

@@ -1,1 +1,1 @@
-"""From an image to a board: building ubayes, exporting and flashing."""
+"""From an image to a board: exporting and flashing."""

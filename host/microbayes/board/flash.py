@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from microbayes.arches import BYTECODE, SOURCE
 from microbayes.board import install
 from microbayes.board.connection import BoardError, Connection, LinkError, find_port
 from microbayes.board.payload import ImageSource, Payload, check_arch
 from microbayes.board.probe import Board, check_firmware, choose, probe
 from microbayes.board.selftest import SelfTest, self_test
+from microbayes.request.arches import BYTECODE, SOURCE
 
 _TRIAL_SECONDS = 1.0
 _TEST_SECONDS = 5.0

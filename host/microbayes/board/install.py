@@ -14,8 +14,8 @@ from functools import partial
 
 from microbayes.board.connection import BoardError, Connection
 from microbayes.board.payload import Payload
-from microbayes.constants import belongs, constants_path
-from microbayes.ownership import is_unedited
+from microbayes.image.constants import belongs, constants_path
+from microbayes.support.ownership import is_unedited
 
 STAGING = "ubayes_new"
 _REPLACED = "ubayes_old"

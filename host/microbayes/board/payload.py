@@ -1,17 +1,17 @@
-"""The files that make up a model on a board, by their paths there."""
+"""An image with the name that it has on a board, and its module of indices."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from microbayes.arches import BYTECODE, parse_arch
-from microbayes.arches import SOURCE as SOURCE
-from microbayes.board.build import build
-from microbayes.codegen import package_sources
-from microbayes.constants import constants_path, read_constants
+from microbayes import targets
+from microbayes.compiled.image import Image
 from microbayes.errors import OptionError
-from microbayes.image.image import Image
-from microbayes.ownership import stamped
+from microbayes.image.constants import constants_path, read_constants
+from microbayes.request.arches import SOURCE as SOURCE
+from microbayes.request.arches import parse_arch
+from microbayes.targets.micropython.files import filesystem_files
+from microbayes.targets.target import Shipment
 from ubayes import layout
 
 ImageSource = Image | str | os.PathLike[str]
@@ -39,27 +39,22 @@ class Payload:
             constants = {module.name: data}
         return cls(image, path.name, constants)
 
+    @property
+    def shipment(self) -> Shipment:
+        return Shipment(self.name, self.image.data, self.constants)
+
     def files(self, arch: str) -> dict[str, bytes]:
-        """For a filesystem: ubayes built for `arch`, the image, and its constants."""
-        code = source_files(package_sources(BYTECODE)) if arch == SOURCE else _in_package(build(arch))
-        return {**code, self.name: self.image.data, **self.constants}
+        """For a MicroPython board's filesystem."""
+        return filesystem_files(self.shipment, arch)
 
     def ram_bytes(self, arch: str, place: str = "ram") -> int:
         """For SOURCE, this leaves out what compiling takes."""
         return sum(self.account(arch, place).values())
 
     def account(self, arch: str, place: str = "ram") -> dict[str, int]:
-        return self.image.account(place, "bytecode" if arch == SOURCE else arch)
+        return targets.named(arch).account(self.image.summary, place)
 
 
 def check_arch(name: str) -> str:
     """The build for a processor or a board, or SOURCE."""
     return parse_arch(name, source=True)
-
-
-def source_files(modules: dict[str, str]) -> dict[str, bytes]:
-    return _in_package({f"{name}.py": stamped(text).encode() for name, text in modules.items()})
-
-
-def _in_package(files: dict[str, bytes]) -> dict[str, bytes]:
-    return {f"ubayes/{name}": data for name, data in files.items()}

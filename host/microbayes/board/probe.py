@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from microbayes.arches import ARCHES, BYTECODE, SOURCE
-from microbayes.board.build import build
 from microbayes.board.connection import BoardError, Connection
 from microbayes.board.payload import Payload
-from microbayes.text import itemise
+from microbayes.request.arches import ARCHES, BYTECODE, SOURCE
+from microbayes.support.text import itemise
+from microbayes.targets.micropython.build import build
 
 # By their number in `sys.implementation._mpy`.
 _NATIVE = (None, "x86", "x64", "armv6", "armv6m", "armv7m", "armv7em", "armv7emsp", "armv7emdp",

@@ -14,9 +14,9 @@ import numpy as np
 
 import ubayes
 from microbayes.board.connection import PATIENCE, BoardError, Connection
-from microbayes.compiler import compile
-from microbayes.image.image import Image
-from microbayes.network import Network, Table, Variable
+from microbayes.compiled.image import Image
+from microbayes.compiler.driver import compile
+from microbayes.networks.network import Network, Table, Variable
 
 STEP = 2000
 MOST_STEPS = 500  # what CPython repeats in a second or two

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from microbayes import __version__
 from microbayes.errors import MicrobayesError
-from microbayes.signals import Stopped, end_children, stopping_on_signals
+from microbayes.support.signals import Stopped, end_children, stopping_on_signals
 
 COMMANDS = ("compile", "query", "inspect", "export", "simulate", "flash", "tradeoff")
 

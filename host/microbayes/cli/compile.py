@@ -28,9 +28,9 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from microbayes.compiler import compile
-    from microbayes.constants import constants_path
-    from microbayes.image.image import check_destination
+    from microbayes.compiled.image import check_destination
+    from microbayes.compiler.driver import compile
+    from microbayes.image.constants import constants_path
 
     network = shared.given_network(args)
     default = Path(Path(network).name.removesuffix(".gz")).stem + ".dtree"

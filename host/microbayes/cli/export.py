@@ -3,7 +3,7 @@
 import argparse
 
 from microbayes.cli.shared import ARCH_EXAMPLES
-from microbayes.options import PLACES
+from microbayes.request.options import PLACES
 
 
 def define(parser: argparse.ArgumentParser) -> None:

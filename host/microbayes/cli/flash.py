@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from microbayes.cli import shared
 from microbayes.cli.export import define_arch
-from microbayes.text import figure
+from microbayes.support.text import figure
 
 if TYPE_CHECKING:
     from microbayes.board.flash import Flashed

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from microbayes.cli import shared
 from microbayes.errors import OptionError
-from microbayes.text import figure
+from microbayes.support.text import figure
 
 if TYPE_CHECKING:
-    from microbayes.image.image import Image
+    from microbayes.compiled.image import Image
 
 
 def define(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from microbayes.image.image import Image
+    from microbayes.compiled.image import Image
 
     image = Image.open(args.image)
     model = image.model("cpython")
@@ -72,7 +72,7 @@ def _named(names: list[Any], variables: Iterable[int]) -> list[str]:
 
 
 def _draw(image: "Image", names: list[Any], args: argparse.Namespace) -> list[str]:
-    from microbayes.draw import plan
+    from microbayes.explain.draw import plan
     from microbayes.image.nodes import nodes
 
     paths = [path for path in (args.plot_tree, args.plot_arena) if path is not None]

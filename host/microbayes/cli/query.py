@@ -5,7 +5,7 @@ from typing import Any
 
 from microbayes.cli import shared
 from microbayes.errors import OptionError
-from microbayes.text import figure
+from microbayes.support.text import figure
 
 _BAR = 20
 
@@ -32,8 +32,8 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from microbayes.host.evidence import assignment, gather
-    from microbayes.host.model import load
+    from microbayes.compiled.image import load
+    from microbayes.running.evidence import assignment, gather
 
     if args.network and not args.evidence_file:
         raise OptionError("--network goes with --evidence, whose indices it explains")
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     findings = [assignment(model.variables, word) for word in args.evidence]
     if args.evidence_file:
         from microbayes.formats import as_network
-        from microbayes.host.matching import file_findings
+        from microbayes.running.matching import file_findings
 
         findings += file_findings(model, args.evidence_file, args.network and as_network(args.network))
     for method, variable, argument in gather(findings):

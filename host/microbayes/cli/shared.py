@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from microbayes.errors import OptionError
-from microbayes.options import EFFORTS, METHODS, PLACES, Options
-from microbayes.text import figure, itemise
+from microbayes.request.options import EFFORTS, METHODS, PLACES, Options
+from microbayes.support.text import figure, itemise
 
 if TYPE_CHECKING:
-    from microbayes.config import Config
-    from microbayes.image.image import Image
+    from microbayes.compiled.image import Image
+    from microbayes.request.config import Config
 
 ARCH_EXAMPLES = "such as pico, pico2, esp32, esp32-c3, armv7m or bytecode"
 
@@ -66,7 +66,7 @@ def define_question(parser: argparse.ArgumentParser) -> None:
 
 
 def given_config(args: argparse.Namespace) -> "Config":
-    from microbayes.config import Config, read_config
+    from microbayes.request.config import Config, read_config
 
     if args.config and _is_config(args.network):
         raise OptionError(f"give one TOML file, not both {args.network} and {args.config}")
@@ -110,8 +110,8 @@ def check_output(output: str | Path, inputs: dict[str, str | None]) -> None:
 
 
 def check_picture(output: str, inputs: dict[str, str | None]) -> None:
-    from microbayes import ownership
-    from microbayes.draw import canvas
+    from microbayes.explain.draw import canvas
+    from microbayes.support import ownership
 
     canvas.check(output)
     check_output(output, inputs)
@@ -127,26 +127,22 @@ def print_json(value: dict[str, Any]) -> None:
 
 
 def facts(image: "Image") -> dict[str, Any]:
-    from microbayes.timing import estimate
-
     sizes = {
         "work": image.work,
         "cells": image.cells,
         "ram_bytes": image.ram_bytes,
         "image_bytes": image.image_bytes,
-        **estimate(image).as_dict(),
+        **image.estimate().as_dict(),
     }
     return {**sizes, "place": image.place, "arch": image.arch, "account": image.account()}
 
 
 def describe(image: "Image") -> str:
-    from microbayes.timing import estimate
-
     return (
         f"RAM, for {image.arch} with --place {image.place}:\n{itemise(image.account())}\n"
         f"Image: {image.image_bytes:,} bytes\nCells: {image.cells:,}\n"
         f"Work:  at most {figure(image.work)} multiply-adds a run\n"
-        f"Time:  {estimate(image)} (estimates, without evidence)"
+        f"Time:  {image.estimate()} (estimates, without evidence)"
     )
 
 

@@ -8,9 +8,9 @@ import sys
 from typing import TYPE_CHECKING
 
 from microbayes.cli import shared
-from microbayes.files import replacing
-from microbayes.options import SIMULATORS
-from microbayes.text import figure
+from microbayes.request.options import SIMULATORS
+from microbayes.support.files import replacing
+from microbayes.support.text import figure
 
 if TYPE_CHECKING:
     from microbayes.simulation.run import Summary

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from microbayes.cli import shared
-from microbayes.text import figure
+from microbayes.support.text import figure
 
 if TYPE_CHECKING:
-    from microbayes.curve import Tradeoff
+    from microbayes.explain.curve import Tradeoff
 
 
 def define(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from microbayes.curve import tradeoff
+    from microbayes.explain.curve import tradeoff
 
     network, drawing = shared.given_network(args), args.plot is not None
     options = shared.given_options(args) | {"ram": None, "cells": None}  # a TOML file's budget is for compile
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _describe(found: "Tradeoff") -> str:
-    from microbayes.timing import duration
+    from microbayes.targets.target import duration
 
     rows = [["--ram", "cells", "image", "work", *found.smallest.estimate.seconds]]
     marks = [""]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import ubayes
-from microbayes.files import write_atomically
+from microbayes.support.files import write_atomically
 
 Modules = dict[str, str]  # the text of each, by its name
 

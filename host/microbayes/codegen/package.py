@@ -7,12 +7,12 @@ viper's machine code.
 import ast
 import functools
 
-from microbayes.arches import BYTECODE
 from microbayes.codegen import bytecode, runtime, syntax
 from microbayes.codegen.lower import reachable
 from microbayes.codegen.python import as_bytecode
 from microbayes.codegen.shrink import shrink
 from microbayes.codegen.viper import as_viper
+from microbayes.request.arches import BYTECODE
 
 CORE, EXTRAS = "__init__", "extras"
 PUBLIC = ("load",)  # besides the classes

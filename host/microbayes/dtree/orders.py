@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from microbayes.jit import helper, jit
+from microbayes.support.jit import helper, jit
 
 # A variable with more neighbours is ranked by their number: counting its fill would take too long.
 _MAX_COUNTED_DEGREE = 64

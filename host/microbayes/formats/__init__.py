@@ -11,7 +11,7 @@ from microbayes.formats.evidence import read_evidence
 from microbayes.formats.text import FilePath, read_text
 
 if TYPE_CHECKING:
-    from microbayes.network import Network
+    from microbayes.networks.network import Network
 
 __all__ = ["as_network", "read", "read_evidence", "read_text"]
 

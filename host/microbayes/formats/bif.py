@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from microbayes.formats.draft import Draft, Family, Row
 from microbayes.formats.tokens import C_COMMENT, C_SYNTAX, STRING, Tokens, numbers, refusal, unquote
-from microbayes.network import Network
+from microbayes.networks.network import Network
 
 # A property ends at its semicolon or, lacking one, before the next statement's line.
 _PROPERTY = re.compile(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from microbayes.formats.draft import Draft, Family
-from microbayes.network import Network
+from microbayes.networks.network import Network
 
 Causes = Mapping[str, Mapping[str, float]]
 

@@ -5,7 +5,7 @@ import re
 from microbayes.errors import NetworkError
 from microbayes.formats import bif, bulk, dne, dsc, hugin, uai, xdsl, xmlbif, xmltree
 from microbayes.formats.tokens import C_COMMENT, refusal, shown
-from microbayes.network import Network
+from microbayes.networks.network import Network
 
 _FORMATS = "BIF, XMLBIF, Hugin NET, XDSL, Netica DNE, MSBN DSC or UAI"
 _OPENING = re.compile(rf"\s*(?:(?:{C_COMMENT}|[%#][^\n]*)\s*)*(\w*)\s*(\w*)", re.DOTALL)

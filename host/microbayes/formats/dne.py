@@ -7,7 +7,7 @@ from typing import Any
 
 from microbayes.formats.draft import Draft, Family
 from microbayes.formats.tokens import C_SYNTAX, Tokens, is_number, numbers, refusal, shown
-from microbayes.network import MAX_STATES, Network
+from microbayes.networks.network import MAX_STATES, Network
 
 # The rest of a node's fields do not bear on the model.
 _LISTS = ("kind", "discrete", "states", "statetitles", "levels", "parents", "functable", "delays")

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from microbayes.errors import NetworkError
 from microbayes.formats.tokens import refusal, shown
-from microbayes.network import (
+from microbayes.networks.network import (
     LEAST_ENTRY,
     MAX_VARIABLES,
     ROW_TOLERANCE,

@@ -7,7 +7,7 @@ import numpy as np
 
 from microbayes.formats.draft import Draft, Family, Row
 from microbayes.formats.tokens import C_SYNTAX, Tokens, is_number, numbers, shown, unquote
-from microbayes.network import MAX_STATES, Network, Variable
+from microbayes.networks.network import MAX_STATES, Network, Variable
 
 _NOT_THE_MODEL = ("properties", "service", "partitions")
 

@@ -6,7 +6,7 @@ from microbayes.errors import OptionError
 from microbayes.formats.text import FilePath, read_text
 
 if TYPE_CHECKING:
-    from microbayes.network import Network
+    from microbayes.networks.network import Network
 
 
 def read_evidence(path: FilePath, network: "Network | None" = None) -> dict[str, str]:

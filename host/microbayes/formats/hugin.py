@@ -5,7 +5,7 @@ import re
 
 from microbayes.formats.draft import Draft, Family
 from microbayes.formats.tokens import Syntax, Tokens, refusal
-from microbayes.network import Network
+from microbayes.networks.network import Network
 
 _SYNTAX = Syntax(r"%[^\n]*", "%")
 _UNQUOTED_LIST = re.compile(r'\([^"%\n]*?\)[ \t]*;(?=\s|\})')  # pyAgrum writes states such as [0.5;1.5[ bare

@@ -8,7 +8,7 @@ import numpy as np
 from microbayes.errors import NetworkError
 from microbayes.formats.draft import Draft, Family
 from microbayes.formats.tokens import refusal
-from microbayes.network import Floats, Network, Table
+from microbayes.networks.network import Floats, Network, Table
 
 
 def convert(source: object) -> Network:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from microbayes.errors import NetworkError
-from microbayes.network import MAX_TABLE_ENTRIES
+from microbayes.networks.network import MAX_TABLE_ENTRIES
 
 MAX_NESTING = 64
 MAX_TOKENS = 4_000_000  # a run of numbers is taken in one piece, and counts once

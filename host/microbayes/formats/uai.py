@@ -7,7 +7,7 @@ import numpy as np
 
 from microbayes.formats.draft import Draft, Family
 from microbayes.formats.tokens import Syntax, Tokens, numbers, refusal
-from microbayes.network import (
+from microbayes.networks.network import (
     MAX_STATES,
     MAX_TABLE_AXES,
     MAX_VARIABLES,

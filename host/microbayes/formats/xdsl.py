@@ -7,7 +7,7 @@ import numpy as np
 from microbayes.formats.draft import Draft, Family
 from microbayes.formats.tokens import numbers, refusal
 from microbayes.formats.xmltree import Element
-from microbayes.network import Network
+from microbayes.networks.network import Network
 
 _UNSUPPORTED = {"mau": "utility", "equation": "equation (continuous or formula)", "noisyadder": "noisy-adder"}
 _PYAGRUM = re.compile(r"<!-- This network was created by pyAgrum (\d{1,4})\.(\d{1,4})")

@@ -3,7 +3,7 @@
 from microbayes.formats.draft import Draft, Family, Row
 from microbayes.formats.tokens import numbers, refusal
 from microbayes.formats.xmltree import Element
-from microbayes.network import Network
+from microbayes.networks.network import Network
 
 _CHANCE = ("nature", "chance", "discrete")
 

@@ -1,1 +1,1 @@
-"""Running images on this computer, with the same code that runs on a board."""
+"""A real MicroPython on this computer, in a heap of a known size: what the RAM promise is tested with."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import astuple
 
-from microbayes.surroundings import Surroundings
+from microbayes.targets.micropython.surroundings import Surroundings
 
 OUT_OF_HEAP = 77  # the status after a MemoryError
 

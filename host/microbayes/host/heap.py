@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from microbayes.arches import parse_arch
-from microbayes.board.build import build
-from microbayes.budget import stand_in_bytes
+from microbayes.compiled.image import Image
 from microbayes.host.filesystems import flash, romfs
 from microbayes.host.micropython import MicroPython, OutOfHeap, least_heap
 from microbayes.host.names import added_names, held_names
-from microbayes.image.image import Image
-from microbayes.surroundings import Surroundings, hardest
+from microbayes.request.arches import parse_arch
+from microbayes.targets.micropython.account import stand_in_bytes
+from microbayes.targets.micropython.build import build
+from microbayes.targets.micropython.surroundings import Surroundings, hardest
 
 _JOB = """\
 import json

@@ -16,11 +16,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from microbayes.board.build import build
-from microbayes.board.mpy import Mpy
 from microbayes.errors import MicrobayesError
 from microbayes.host import boot
-from microbayes.surroundings import Surroundings
+from microbayes.targets.micropython.build import build
+from microbayes.targets.micropython.mpy import Mpy
+from microbayes.targets.micropython.surroundings import Surroundings
 
 VARIABLE = "MICROBAYES_MICROPYTHON"
 

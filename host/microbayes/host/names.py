@@ -4,9 +4,9 @@ import functools
 import subprocess
 from collections.abc import Iterable
 
-from microbayes.board.build import build
-from microbayes.board.mpy import Mpy
 from microbayes.host.micropython import MicroPython
+from microbayes.targets.micropython.build import build
+from microbayes.targets.micropython.mpy import Mpy
 
 _ON_DEMAND = "extras.mpy"
 _IN_EVERY_PROGRAM = ("ubayes", "load")

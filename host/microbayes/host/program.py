@@ -8,17 +8,17 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from microbayes.arches import BYTECODE
-from microbayes.budget import DEFAULT_ARCH
+from microbayes.compiled.image import Image
 from microbayes.errors import MicrobayesError, OptionError
 from microbayes.host.filesystems import flash, romfs
 from microbayes.host.micropython import MicroPython, OutOfHeap, least_heap
 from microbayes.host.names import added_names, unknown_to
 from microbayes.host.program_files import MAIN, ROM, own_names
 from microbayes.host.stand_ins import ENDED, defaults
-from microbayes.image.image import Image
-from microbayes.ownership import MAGIC
-from microbayes.surroundings import Surroundings
+from microbayes.request.arches import BYTECODE
+from microbayes.support.ownership import MAGIC
+from microbayes.targets.micropython.account import DEFAULT_ARCH
+from microbayes.targets.micropython.surroundings import Surroundings
 
 _AMPLE = 1 << 20
 _MOST_LINES = 100_000

@@ -5,9 +5,9 @@ import os
 from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from microbayes.board.mpy import Mpy
+from microbayes.compiled.image import Image
 from microbayes.errors import OptionError
-from microbayes.image.image import Image
+from microbayes.targets.micropython.mpy import Mpy
 
 MAIN = "main.py"
 ROM = "rom/"

@@ -11,13 +11,13 @@ from microbayes.errors import OptionError
 from microbayes.image.code import assemble
 from microbayes.image.summary import FACTS, Facts
 from microbayes.image.tables import Stored, Tables, encode_tables
-from microbayes.network import Network
-from microbayes.options import Options
+from microbayes.networks.network import Network, instantiations
 from microbayes.plan.part import Placed
 from microbayes.program.join import join
-from microbayes.program.steps import Area, Cache, Lookup, Program, instantiations, products
-from microbayes.question import Question
+from microbayes.program.steps import Area, Cache, Lookup, Program, products
 from microbayes.reduce import Reduced
+from microbayes.request.options import Options
+from microbayes.request.question import Question
 from ubayes import layout
 
 

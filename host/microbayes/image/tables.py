@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from microbayes.network import Table
+from microbayes.networks.network import Table
 from ubayes.layout import BIAS, FRACTION_BITS, HIDDEN, ONE
 
 _MAX_ROW = 255

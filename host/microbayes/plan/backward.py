@@ -6,6 +6,7 @@ Its value times its outside is the marginal of that context.
 
 from collections import Counter, defaultdict
 
+from microbayes.networks.network import instantiations
 from microbayes.plan.checkpoints import Allowance, Checkpoints, visits, with_ancestors
 from microbayes.plan.part import Part, new_cache, product
 from microbayes.plan.tasks import Tasks
@@ -19,7 +20,6 @@ from microbayes.program.steps import (
     Step,
     Zero,
     count_work,
-    instantiations,
     looped,
 )
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microbayes.dtree.tree import Dtree, Variables
-from microbayes.jit import jit
-from microbayes.program.steps import instantiations
+from microbayes.networks.network import instantiations
 from microbayes.reduce.problem import Problem
+from microbayes.support.jit import jit
 
 _MAX_CACHED_CONTEXT = 1 << 26
 _HUGE = 1e150  # counts are clipped here, so that their products stay finite

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from microbayes.networks.network import instantiations
 from microbayes.plan.part import Part, new_cache, total_of
 from microbayes.plan.tasks import Tasks
 from microbayes.program.steps import (
@@ -16,7 +17,6 @@ from microbayes.program.steps import (
     Routine,
     Step,
     count_work,
-    instantiations,
     looped,
     products,
 )

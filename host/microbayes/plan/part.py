@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from microbayes.networks.network import instantiations
 from microbayes.program.arena import Layout
 from microbayes.program.steps import (
     MAX_TERMS_IN_REGISTER,
@@ -17,7 +18,6 @@ from microbayes.program.steps import (
     Program,
     Step,
     Zero,
-    instantiations,
     looped,
 )
 from microbayes.reduce.problem import Leaf, Problem

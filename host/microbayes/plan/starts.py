@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from microbayes.dtree.build import el2dt
 from microbayes.dtree.orders import Heuristic, MoralGraph
 from microbayes.dtree.tree import Dtree, Variables
-from microbayes.program.steps import instantiations
+from microbayes.networks.network import instantiations
 
 
 def greedy_tree(

@@ -10,8 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from microbayes.dtree.tree import Dtree
+from microbayes.networks.network import instantiations
 from microbayes.plan.part import leaf_operand, new_cache, product
-from microbayes.program.steps import Area, Cache, Loop, Operand, Step, Zero, instantiations
+from microbayes.program.steps import Area, Cache, Loop, Operand, Step, Zero
 from microbayes.reduce.problem import Problem
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from microbayes.jit import jit
 from microbayes.program.steps import Area, Cache, Keep, Loop, Program, Step, caches_of
+from microbayes.support.jit import jit
 
 _PAIR_BUDGET = 4e8  # first fit compares every pair of caches on each try
 

@@ -1,11 +1,10 @@
 """The steps of a program. Each becomes one instruction of the image."""
 
 import enum
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from microbayes.network import Table
+from microbayes.networks.network import Table, instantiations
 
 # Limits on rounding: the most terms that one sum may have before it needs a second word.
 MAX_TERMS_IN_REGISTER = 1024
@@ -167,11 +166,6 @@ def caches_of(step: Step) -> list[Cache]:
         case Keep():
             return [step.mark, step.above]
     return []
-
-
-def instantiations(variables: Iterable[int], sizes: Sequence[int]) -> int:
-    """The paper's X#."""
-    return math.prod([sizes[variable] for variable in variables])
 
 
 def count_work(body: Iterable[Step], sizes: Sequence[int], held: set[int]) -> int:

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-from microbayes.network import Network, NoisyMax, Table
-from microbayes.program.steps import instantiations
-from microbayes.question import Question
+from microbayes.networks.network import Network, NoisyMax, Table, instantiations
 from microbayes.reduce.fold import fold
 from microbayes.reduce.noisy import factor_noisy_max
 from microbayes.reduce.problem import Problem, pose
 from microbayes.reduce.prune import ancestors_first
 from microbayes.reduce.scale import scale_down
 from microbayes.reduce.states import drop_impossible_states
+from microbayes.request.question import Question
 
 
 @dataclass(frozen=True)

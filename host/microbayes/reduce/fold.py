@@ -6,8 +6,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from microbayes.network import Floats, Table
-from microbayes.program.steps import instantiations
+from microbayes.networks.network import Floats, Table, instantiations
 
 _STEP_ENTRIES = 6  # a table that goes saves an instruction too, of about this many entries' bytes
 _LEAST = 1e-280  # a smaller product might be rounded to zero on the host

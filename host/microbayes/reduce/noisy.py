@@ -6,8 +6,7 @@ distributions subtracts nearly equal numbers, which a 20-bit mantissa cannot aff
 
 import numpy as np
 
-from microbayes.network import NoisyMax, Table
-from microbayes.program.steps import instantiations
+from microbayes.networks.network import NoisyMax, Table, instantiations
 from microbayes.reduce.fold import can_multiply
 
 

@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from microbayes.network import Table
+from microbayes.networks.network import Table
 from microbayes.reduce.fold import is_ones, multiply
 
 _MAX_ABSORBING_RATIO = 16  # a changed table is no longer shared, so only a small one takes in another

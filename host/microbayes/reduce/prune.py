@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from microbayes.network import Network
+from microbayes.networks.network import Network
 
 
 def ancestors_first(network: Network, wanted: Iterable[int]) -> list[int]:

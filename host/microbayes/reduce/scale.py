@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from microbayes.network import Floats, Table
+from microbayes.networks.network import Floats, Table
 
 _WORTH_BITS = 64  # balanced tables are seldom identical, and so not shared: they must win this much range
 _FLOOR = -900.0  # a float holds this power of two, with room to spare

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from microbayes.errors import NetworkError
-from microbayes.network import Table
+from microbayes.networks.network import Table
 
 
 def drop_impossible_states(

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microbayes.errors import OptionError
-from microbayes.host.evidence import Field, Finding, find_field, index_calls
-from microbayes.host.model import HostModel
-from microbayes.host.variables import Variable
+from microbayes.running.evidence import Field, Finding, find_field, index_calls
+from microbayes.running.model import HostModel
+from microbayes.running.variables import Variable
 
 Row = tuple[int, Sequence[str]]  # its line and its cells
 _Meaning = tuple[int, Finding | None]  # the state observed or -1, and the reading or likelihoods behind it

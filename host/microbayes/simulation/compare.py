@@ -7,9 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 from microbayes import reference
-from microbayes.host.matching import match
-from microbayes.host.model import HostModel
-from microbayes.network import Network
+from microbayes.networks.network import Network
+from microbayes.running.matching import match
+from microbayes.running.model import HostModel
 from microbayes.simulation.cases import Block
 from microbayes.simulation.results import IMPOSSIBLE, Results
 

@@ -6,9 +6,9 @@ import sys
 
 import numpy as np
 
+from microbayes.compiled.image import Image
 from microbayes.host.heap import Job
 from microbayes.host.micropython import MicroPython, OutOfHeap
-from microbayes.image.image import Image
 from microbayes.simulation.cases import Block
 from microbayes.simulation.runtime import Outcome, Runtime
 from ubayes.layout import READING_BIAS

@@ -7,12 +7,12 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from microbayes.host import native
-from microbayes.host.model import HostModel
-from microbayes.image.image import Image
-from microbayes.jit import jit
+from microbayes.compiled.image import Image
+from microbayes.running import native
+from microbayes.running.model import HostModel
 from microbayes.simulation.cases import Block
 from microbayes.simulation.runtime import Outcome, Runtime
+from microbayes.support.jit import jit
 from ubayes import ImageError, control, layout, memory
 from ubayes.control import DONE, RUNNING
 from ubayes.directory import column_entry, count_live_states
@@ -74,7 +74,7 @@ class OnNumba(Runtime):
     def __init__(self, image: Image, words: int, ram: int | None, arch: str | None) -> None:
         super().__init__(image, words, ram, arch)
         self._data = np.frombuffer(image.data, np.uint8)
-        self._model = model = HostModel(image, "numba")
+        self._model = model = HostModel(image.summary, "numba")
         self._lock = threading.Lock()  # for the model
         self._memory = np.frombuffer(model.memory, np.int32)
         model.start()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from microbayes.errors import OptionError
 from microbayes.formats.text import FilePath, read_blocks
-from microbayes.host.spelling import fold
+from microbayes.running.spelling import fold
 from microbayes.simulation.cases import Row
 
 _DELIMITERS = ",;\t|"

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from microbayes.host.model import HostModel
-from microbayes.host.results import Posteriors
+from microbayes.running.model import HostModel
+from microbayes.running.results import Posteriors
 from microbayes.simulation.cases import Block
 from ubayes import layout, memory
 from ubayes.directory import column_entry, live_state
@@ -84,10 +84,10 @@ class Reader:
     """What `ubayes.Model` reads from its memory, for many memories at once."""
 
     def __init__(self, model: HostModel, labels: Labels) -> None:
-        summary, self._labels = model.image.summary, labels
-        m, image = model.memory, model.image.data
+        summary, self._labels = model.summary, labels
+        m, image = model.memory, model.summary.data
         self._arena = m[memory.ARENA_AT]
-        self._posteriors = Posteriors(model)
+        self._posteriors = Posteriors(m, image, [model.variables[v] for v in model.roles()["query"]])
         self._scale = summary.field(layout.AT_SCALE) - layout.SCALE_BIAS - layout.BIAS
         self._shifts = [at - 1 for at in summary.column(layout.LIKELIHOODS) if at]
         combinations = itertools.product(*map(range, map(len, labels.joint.values()))) if labels.joint else ()
@@ -139,11 +139,11 @@ class _Choices:
     """The assignment of MAP or MPE. The memory has each state's place among those that can occur."""
 
     def __init__(self, model: HostModel, section: int) -> None:
-        total, *entries = model.image.summary.column(section) or [1]
+        total, *entries = model.summary.column(section) or [1]
         chosen = [v for v, at in enumerate(entries) if at]
         self.total, self._addresses = total - 1, [entries[v] - 1 for v in chosen]
         self.last = max([self.total, *self._addresses])
-        place = functools.partial(live_state, model.memory, model.image.data)
+        place = functools.partial(live_state, model.memory, model.summary.data)
         live = [[s for s in range(len(model.names(v))) if place(v, s) >= 0] or [0] for v in chosen]
         self._states = np.array([state for states in live for state in states], np.int32)
         self._starts = np.cumsum([0, *map(len, live)])[:-1]

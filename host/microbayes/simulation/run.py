@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from microbayes.compiled.image import Image
 from microbayes.errors import OptionError, unknown
 from microbayes.formats import as_network
-from microbayes.host.model import load
-from microbayes.image.image import Image
-from microbayes.options import SIMULATORS, parse_count, parse_options
+from microbayes.request.options import SIMULATORS, parse_count, parse_options
+from microbayes.running.model import runtime_for
 from microbayes.simulation.cases import Block, Cases, from_array, from_mappings
 from microbayes.simulation.compare import Comparison
 from microbayes.simulation.records import Lines
@@ -29,7 +29,6 @@ DEFAULT_SAMPLES = 100
 # A block's size depends on the image alone, so that no result depends on the runtime or on the cores.
 _BLOCK_WORK = 1 << 23
 _BLOCK_WORDS = 1 << 18
-_PLAIN_WORK = 200_000  # past this, importing Numba pays
 
 
 @dataclass
@@ -111,7 +110,8 @@ class Simulation:
         options = parse_options({"ram": ram, "arch": arch, "seed": seed})
         self._jobs = parse_count("jobs", jobs or 0) or _cores()
         self._progress, self._seed = progress, options.seed
-        self._model = model = load(image, "auto")
+        self._image = Image.open(image)
+        self._model = model = self._image.model("auto")
         network = None if network is None else as_network(network)
         self.comparison = network and Comparison(model, network)
         source = network if network and network.bayesian else None
@@ -132,7 +132,7 @@ class Simulation:
             self._runtime.name,
             self._runtime.peak_bytes,
             options.ram,
-            model.image.work,
+            self._image.work,
             withheld=self._cases.withheld,
         )
 
@@ -157,18 +157,18 @@ class Simulation:
     @property
     def _cost(self) -> int:
         """Of one case, in multiply-adds. Decoding the program and copying the results count too."""
-        image = self._model.image
+        image = self._image
         return image.work + len(image.summary.sections[PROGRAM]) + self._reader.words
 
     def _start(self, runtime: str, micropython: Any, ram: int | None, arch: str | None) -> Runtime:
-        common = self._model.image, self._reader.words, ram, arch
+        common = self._image, self._reader.words, ram, arch
         if runtime == "micropython":
             from microbayes.host.micropython import find
             from microbayes.simulation.on_micropython import OnMicroPython
 
             return OnMicroPython(*common, find(micropython))
         runs = self._cases.count * (4 if self._thin else 1)
-        if runtime == "cpython" or (runtime == "auto" and runs * self._cost <= _PLAIN_WORK):
+        if runtime == "cpython" or (runtime == "auto" and runtime_for(runs * self._cost) == "cpython"):
             return Runtime(*common)
         from microbayes.simulation.on_numba import OnNumba
 

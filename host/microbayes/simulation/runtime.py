@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from microbayes.compiled.image import Image
 from microbayes.errors import BudgetError
-from microbayes.host.model import HostModel
-from microbayes.image.image import Image
+from microbayes.running.model import HostModel
 from microbayes.simulation.cases import Block
-from microbayes.text import itemise
+from microbayes.support.text import itemise
 
 Outcome = tuple[NDArray[np.int32], NDArray[np.int64]]  # by case: the start of memory, and the peak bytes
 
@@ -42,7 +42,7 @@ class Runtime:
         self.stopped[0] = 1
 
     def run(self, block: Block) -> Outcome:
-        model = HostModel(self.image, "cpython")
+        model = HostModel(self.image.summary, "cpython")
         memories, peaks = self.blank(block)
         for case in range(len(block)):
             for variable, finding in zip(block.variables, block.evidence(case), strict=True):

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from microbayes.host.matching import match
-from microbayes.host.model import HostModel
-from microbayes.network import Network, NoisyMax
+from microbayes.networks.network import Network, NoisyMax
+from microbayes.running.matching import match
+from microbayes.running.model import HostModel
 from microbayes.simulation.cases import Block, Cases
 from microbayes.simulation.results import IMPOSSIBLE, Results
 

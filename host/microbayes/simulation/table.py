@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from microbayes.errors import OptionError, unknown
 from microbayes.formats.text import FilePath
-from microbayes.host.evidence import KINDS, Field, find_field
-from microbayes.host.model import HostModel
-from microbayes.host.spelling import alike, fold
-from microbayes.host.variables import Variable, Variables
+from microbayes.running.evidence import KINDS, Field, find_field
+from microbayes.running.model import HostModel
+from microbayes.running.spelling import alike, fold
+from microbayes.running.variables import Variable, Variables
 from microbayes.simulation.cases import Cases, Row, from_rows
 from microbayes.simulation.records import Lines, Records
 

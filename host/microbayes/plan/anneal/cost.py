@@ -7,7 +7,6 @@ so that many separate overshoots each show in the objective.
 
 import numpy as np
 
-from microbayes.jit import helper
 from microbayes.plan.anneal.rows import (
     BUDGET,
     CELLS,
@@ -41,6 +40,7 @@ from microbayes.plan.anneal.rows import (
     put,
 )
 from microbayes.program.steps import MAX_TERMS_IN_REGISTER, MAX_TURNS_IN_CELL
+from microbayes.support.jit import helper
 
 _MAX_LEVEL = 52  # a float64 holds no more bits
 _HOPE = 0.01  # a move that is this share of the total over its ceiling halfway seldom comes back under it

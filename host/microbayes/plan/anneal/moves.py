@@ -1,6 +1,5 @@
 """The annealer's moves: rotations of the tree, and changes to wants and priorities."""
 
-from microbayes.jit import helper
 from microbayes.plan.anneal.cost import join
 from microbayes.plan.anneal.rows import (
     CONTEXT,
@@ -24,6 +23,7 @@ from microbayes.plan.anneal.rows import (
     touch,
     uniform,
 )
+from microbayes.support.jit import helper
 
 _MAX_REGION = 256
 

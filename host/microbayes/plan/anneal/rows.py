@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbayes.jit import helper
+from microbayes.support.jit import helper
 
 WIDTH = 62  # the most variables in a context or a loop nest; wants are a bit mask
 

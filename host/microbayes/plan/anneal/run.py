@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from microbayes.jit import helper, jit, pointer
 from microbayes.plan.anneal.cost import join, recost
 from microbayes.plan.anneal.moves import rescope, reshape
 from microbayes.plan.anneal.rows import (
@@ -41,6 +40,7 @@ from microbayes.plan.anneal.rows import (
     uniform,
 )
 from microbayes.program.steps import Area
+from microbayes.support.jit import helper, jit, pointer
 
 # A schedule.
 HOT, COLD, PRICE, PRICE_GROWTH, FLOOR, RESHAPING = range(6)

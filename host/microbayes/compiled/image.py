@@ -1,0 +1,121 @@
+"""A compiled image, as users hold it."""
+
+import os
+import sys
+from functools import cached_property
+from pathlib import Path
+
+from microbayes import targets
+from microbayes.compiled.trial import try_image
+from microbayes.errors import unknown
+from microbayes.image.constants import check_constants, constants_path
+from microbayes.image.summary import Summary
+from microbayes.request.arches import parse_arch
+from microbayes.running.model import RUNTIMES, HostModel, runtime_for
+from microbayes.support import ownership
+from microbayes.support.files import replacing, write_atomically
+from microbayes.targets.target import Estimate
+from ubayes import ImageError
+
+
+class Image:
+    """The bytes of an image, and what they say about themselves."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = bytes(data)
+        self.summary = Summary(self.data)
+        self.notes: tuple[str, ...] = ()  # from the compiler: what it corrected and reduced
+        self.constants: str | None = None  # from the compiler, if names were stripped: a module of indices
+        self._tried = False
+
+    @classmethod
+    def open(cls, source: "Image | bytes | str | os.PathLike[str]") -> "Image":
+        if isinstance(source, Image):
+            return source
+        if not isinstance(source, str | os.PathLike):
+            return cls(source)
+        try:
+            return cls(Path(source).read_bytes())
+        except ImageError as error:
+            raise ImageError(f"{source}: {error}") from None
+
+    def __bytes__(self) -> bytes:
+        return self.data
+
+    def __repr__(self) -> str:
+        shown = ("work", "cells", "ram_bytes", "image_bytes")
+        return f"<Image: {', '.join(f'{name}={getattr(self, name)}' for name in shown)}>"
+
+    @property
+    def work(self) -> int:
+        """The multiply-adds of one run, in the worst case."""
+        return self.summary.facts.work
+
+    @property
+    def cells(self) -> int:
+        return self.summary.facts.cells
+
+    @property
+    def image_bytes(self) -> int:
+        return len(self.data)
+
+    @property
+    def place(self) -> str:
+        return self.summary.facts.place
+
+    @property
+    def arch(self) -> str:
+        """The processor whose code the account is for."""
+        return self.summary.facts.arch or targets.DEFAULT
+
+    @cached_property
+    def ram_bytes(self) -> int:
+        return sum(self.account().values())
+
+    def account(self, place: str | None = None, arch: str | None = None) -> dict[str, int]:
+        """Where each byte of RAM goes. By default, for the place and processor that it was compiled for."""
+        return targets.named(parse_arch(arch) if arch else self.arch).account(
+            self.summary, place or self.place
+        )
+
+    def estimate(self) -> Estimate:
+        """How long a run without evidence takes, on a few boards."""
+        return targets.named(self.arch).estimate(self.summary)
+
+    def try_out(self) -> None:
+        """Load and run the image, if that has not been done. Raises `MicrobayesError` if it fails."""
+        if not self._tried:
+            try_image(self.summary)
+            self._tried = True
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the image, and beside it the module of index constants if there is one.
+
+        Only an earlier image and its module are replaced: any other file raises `OptionError`.
+        """
+        check_destination(Path(path), self.constants is not None)
+        self.try_out()
+        with replacing(path) as file:  # the two must match, so a failure of either leaves both as they were
+            file.write(self.data)
+            file.flush()
+            if self.constants is not None:
+                write_atomically(constants_path(path), self.constants.encode())
+
+    def model(self, runtime: str = "numba") -> HostModel:
+        """Load the image into ubayes on this computer. "auto" suits a single run."""
+        if runtime not in RUNTIMES:
+            raise unknown("runtime", runtime, RUNTIMES)
+        if runtime == "auto":
+            runtime = "numba" if "numba" in sys.modules else runtime_for(self.work)
+        return HostModel(self.summary, runtime)
+
+
+def load(source: Image | bytes | str | os.PathLike[str], runtime: str = "numba") -> HostModel:
+    """A model of an image, on this computer."""
+    return Image.open(source).model(runtime)
+
+
+def check_destination(path: Path, with_constants: bool) -> None:
+    ownership.check_image(path, "give the image another name, or delete that file")
+    if with_constants:
+        check_constants(path)

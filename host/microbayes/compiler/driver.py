@@ -1,0 +1,160 @@
+"""The pipeline: read, reduce, plan, encode."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from typing import Any
+
+from microbayes.compiled.image import Image
+from microbayes.compiler import refusal
+from microbayes.compiler.fit import Fitter
+from microbayes.formats import as_network
+from microbayes.image.constants import constants_module
+from microbayes.image.encode import Encoder
+from microbayes.image.instructions import Listing
+from microbayes.networks.network import Network
+from microbayes.plan.paper import PaperPlanner
+from microbayes.plan.scoped import ScopedPlanner
+from microbayes.plan.search import Search
+from microbayes.reduce import reduce
+from microbayes.request.config import configured_options
+from microbayes.request.options import DEFAULT_MAX_WORK, EFFORTS, Options
+from microbayes.request.question import ask
+from ubayes.layout import KEEP
+
+Progress = Callable[[str], None]
+
+_REMEMBERING_COST = 1.05  # a whole run may be this much slower, if that makes the runs after it quick
+
+
+def compile(
+    network: Any, *, executor: Executor | None = None, progress: Progress | None = None, **options: Any
+) -> Image:
+    """Compile a network, a path, or a pgmpy or pyAgrum model. The options are the command line's."""
+    with compiling(network, options, executor, progress) as compiler:
+        image = compiler.image()
+    image.try_out()
+    return image
+
+
+@contextmanager
+def compiling(
+    network: Any, options: dict[str, Any], executor: Executor | None = None, progress: Progress | None = None
+) -> Iterator["Compiler"]:
+    parsed = configured_options(options)
+    with nullcontext(executor) if executor else ThreadPoolExecutor(os.cpu_count()) as pool:
+        yield Compiler(as_network(network), parsed, pool, progress or (lambda message: None))
+
+
+class Compiler:
+    """One network and one question. Searches are remembered, so many budgets cost little more than one."""
+
+    def __init__(self, network: Network, options: Options, executor: Executor, progress: Progress) -> None:
+        self.network, self.options = network, options
+        self.max_work = DEFAULT_MAX_WORK if options.max_work is None else options.max_work
+        question = ask(network, options)
+        self.reduced = reduce(network, question)
+        self.encoder = Encoder(network, question, self.reduced, options)
+        reach = max(self.max_work, DEFAULT_MAX_WORK)  # a tighter bound must not change the plans
+        self.search = Search(options.seed, EFFORTS[options.effort], executor, progress, reach)
+        problems, likelihoods = self.reduced.problems, self.encoder.likelihoods
+        self._scoped = {
+            name: ScopedPlanner(problem, likelihoods, self.search) for name, problem in problems.items()
+        }
+        self._paper = {
+            name: PaperPlanner(problem, likelihoods, options.seed) for name, problem in problems.items()
+        }
+        self.scoped = Fitter(self.encoder, self._scoped, self.max_work)
+        self.paper = Fitter(self.encoder, self._paper, self.max_work)
+
+    @cached_property
+    def fitter(self) -> Fitter:
+        return self.paper if self.options.method == "paper" else self.scoped
+
+    def image(self) -> Image:
+        options = self.options
+        ram = math.inf if options.ram is None else options.ram
+        cells = math.inf if options.cells is None else options.cells
+        ample = self.fitter.placed(math.inf, False)
+        too_slow = ample is None or sum(part.program.work for part, _ in ample.values()) > self.max_work
+        if too_slow and not (ample and self._by_paper(math.inf, math.inf, self.max_work + 1)):
+            raise refusal.structure(self, ample, self._scoped)
+        if ram == cells == math.inf and options.max_work not in (None, math.inf):
+            image = self._least_for_work()
+        else:
+            image = self.within(ram, cells)
+        if image is None or image.work > self.max_work:
+            raise refusal.memory(self, image)
+        return self.finished(image)
+
+    def finished(self, image: Image) -> Image:
+        """With its notes, and its module of names if it needs one."""
+        image.notes = (*self.network.notes, *self._savings(image))
+        if self.options.strip_names:
+            listed = [self.network.variables[v] for v in self.encoder.question.listed]
+            image.constants = constants_module(listed, image.data)
+        return image
+
+    def within(self, ram: float, cells: float) -> Image | None:
+        """The fastest image found. On a very small network that can be the paper's, whatever the method."""
+        image = self.fitter.within(ram, cells)
+        if self.fitter is self.paper:
+            return image
+        if other := self._by_paper(ram, cells, min(image.work if image else math.inf, self.max_work + 1)):
+            return other
+        if image is None or ram == cells == math.inf:
+            return image
+        room = cells if ram == math.inf else min(cells, image.cells + (ram - image.ram_bytes) // 4)
+        return self._remembering(image, ram, room) or image
+
+    def _by_paper(self, ram: float, cells: float, to_beat: float) -> Image | None:
+        if not all(planner.may_beat(to_beat, min(cells, ram / 4)) for planner in self._paper.values()):
+            return None
+        image = self.paper.within(ram, cells)
+        return image if image and image.work < to_beat else None
+
+    def least_ram(self, cells: float) -> Image | None:
+        """The smallest budget that works. Only a network of a few tables is smaller by the paper's method."""
+        found = filter(None, (fitter.least_ram(cells) for fitter in (self.fitter, self.paper)))
+        return min(found, key=lambda image: image.ram_bytes, default=None)
+
+    def _remembering(self, image: Image, ram: float, cells: float) -> Image | None:
+        """Spend what is left of the budget on caches that outlast a run."""
+        papers = max(self._paper["sum"].ample_work, image.work)  # it must stay no slower than that method
+        most_work = min(_REMEMBERING_COST * image.work, self.max_work, papers)
+        for _ in range(3 if len(self._scoped) == 1 else 0):  # other parts would write over them
+            kept = self._scoped["sum"].remembering(cells, most_work)
+            if kept is None:
+                return None
+            other = Image(self.encoder.encode({"sum": kept}, smallest=False))
+            if other.ram_bytes <= ram:
+                return other if other.cells <= cells and other.work <= most_work else None
+            cells = other.cells - (other.ram_bytes - ram + 3) // 4
+        return None
+
+    def _least_for_work(self) -> Image | None:
+        """Between the least stop that meets the bound on work and the next one down, halve the gap."""
+        best = self.least_ram(math.inf)
+        if best is None:
+            return None
+        low, high = best.cells // 2, best.cells
+        for _ in range(3):
+            middle = (low + high) // 2
+            image = self.fitter.image(middle, polish=True)
+            if image and image.work <= self.max_work:
+                high, best = middle, min(best, image, key=lambda each: each.ram_bytes)
+            else:
+                low = middle
+        return best
+
+    def _savings(self, image: Image) -> list[str]:
+        lines = [f"{s.reduction}: {s.before:,} -> {s.after:,} {s.unit}" for s in self.reduced.savings]
+        plain = 4 * sum(table.values.size for table, _ in self.encoder.tables)
+        if (stored := image.summary.table_bytes) < plain:
+            lines.append(f"tables shared and packed: {plain:,} -> {stored:,} bytes")
+        if any(each.op == KEEP for each in Listing(image.summary).bodies[0]):
+            lines.append("caches kept between runs: a run redoes only what changed evidence touches")
+        return lines

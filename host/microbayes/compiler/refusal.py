@@ -1,0 +1,108 @@
+"""Why a network cannot be compiled, and what would help."""
+
+import math
+from collections.abc import Mapping
+from typing import Protocol
+
+from microbayes.compiled.image import Image
+from microbayes.compiler.fit import Fitter
+from microbayes.compiler.widths import describe_width
+from microbayes.errors import BudgetError
+from microbayes.networks.network import Network, instantiations
+from microbayes.plan.part import Placed
+from microbayes.plan.scoped import ScopedPlanner
+from microbayes.reduce import Reduced
+from microbayes.request.options import Options
+from microbayes.support.text import figure, itemise
+
+_NAMES_SHOWN = 12
+
+
+class Attempt(Protocol):
+    """What a refusal needs to know of the compiler that gave up."""
+
+    network: Network
+    options: Options
+    reduced: Reduced
+    max_work: float
+    paper: Fitter
+
+    @property
+    def fitter(self) -> Fitter: ...
+    def least_ram(self, cells: float) -> Image | None: ...
+
+
+def memory(compiler: Attempt, found: Image | None) -> BudgetError:
+    """The budget is too small: for any plan, or, if one was `found`, for one within the bound on work."""
+    options, fitter = compiler.options, compiler.fitter
+    budget = " and ".join(
+        f"{value:,} {unit}"
+        for value, unit in ((options.ram, "bytes"), (options.cells, "cells"))
+        if value is not None
+    )
+    cause = f"a budget of {budget} is too small"
+    if found:
+        cause += f": the best plan in it takes {figure(found.work)} work"
+        cause += f", over --max-work {figure(compiler.max_work)}"
+    lines = [cause + ". The cause is memory, not the network's structure."]
+    least = (
+        compiler.least_ram(math.inf if options.cells is None else options.cells)
+        if options.ram is not None
+        else None
+    )
+    if least:
+        lines.append(
+            f"The smallest budget that works is --ram {least.ram_bytes}, at {figure(least.work)} work:"
+        )
+        lines.append(itemise(least.account()))
+        if options.place == "ram":
+            lines.append("--place romfs or frozen, --query, --observe and --strip-names each need less.")
+    else:
+        fast = [image for image in fitter.stops() if image.work <= compiler.max_work]
+        fast = fast or [image for image in compiler.paper.stops() if image.work <= compiler.max_work]
+        least = min(fast, key=lambda image: image.cells)
+        cells = least.cells if least is fast[0] or not least.cells else 1 << (least.cells - 1).bit_length()
+        ram = "" if options.ram is None else f" --ram {least.ram_bytes}"
+        lines.append(f"--cells {cells}{ram} would do, at {figure(least.work)} work.")
+    return BudgetError("\n".join(lines))
+
+
+def structure(
+    compiler: Attempt, ample: Mapping[str, Placed] | None, planners: Mapping[str, ScopedPlanner]
+) -> BudgetError:
+    """No budget helps, as far as the search can tell."""
+    sizes, variables = compiler.reduced.sizes, compiler.network.variables
+    trees = {name: planner.best_tree() for name, planner in planners.items()}
+    clusters = {
+        name: max(tree.cluster, key=lambda c: instantiations(c, sizes)) for name, tree in trees.items()
+    }
+    name = max(clusters, key=lambda each: instantiations(clusters[each], sizes))
+    work = (
+        sum(part.program.work for part, _ in ample.values())
+        if ample
+        else instantiations(clusters[name], sizes)
+    )
+    names = [
+        variables[v].name for v in sorted(clusters[name], key=lambda v: (-sizes[v], v)) if v < len(variables)
+    ]
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    limit = (
+        f"over --max-work {figure(compiler.max_work)}"
+        if work > compiler.max_work
+        else "more than an image can hold"
+    )
+    work_taken = figure(work) if ample else f"at least {figure(work)}"
+    lines = [
+        f"even with ample memory, the best plan found takes {work_taken} work, {limit}.",
+        "The cause is the network's structure, not memory: a larger budget would not help.",
+        describe_width(trees[name]).capitalize() + ".",
+        f"The bottleneck is a cluster of {figure(instantiations(clusters[name], sizes))} combinations of: "
+        f"{', '.join(names[:_NAMES_SHOWN])}{more}.",
+        "What could help: name fewer variables with --query and --observe, merge states or remove arcs "
+        "at the bottleneck, declare nodes with many parents as noisy-MAX, search longer with --effort high, "
+        "or raise --max-work.",
+    ]
+    if name != "sum":
+        lines.append(f"--{name} is the hard part: it must finish every sum before it takes a maximum.")
+        lines.append("For that reason a noisy-MAX node costs it as much as a full table would.")
+    return BudgetError("\n".join(lines))

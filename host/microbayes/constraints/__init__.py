@@ -1,0 +1,1 @@
+"""Constraint networks: checking and counting configurations, by compiling them as networks."""

@@ -1,0 +1,1 @@
+"""What memory buys, and pictures of a plan."""

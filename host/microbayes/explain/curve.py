@@ -1,0 +1,133 @@
+"""What memory buys: the work, image size and time at each budget that is worth having."""
+
+import math
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from microbayes.compiled.image import Image
+from microbayes.compiler.driver import Progress, compiling
+from microbayes.compiler.fit import Fitter
+from microbayes.compiler.widths import Width, width_of
+from microbayes.errors import OptionError
+from microbayes.explain.draw import canvas
+from microbayes.explain.draw.curve import draw_curves
+from microbayes.support import ownership
+from microbayes.targets.target import Estimate
+
+# A budget is listed if it takes less than this share of a smaller one's work or, by leaving tables
+# unpacked, of its time.
+_LESS_WORK, _LESS_TIME = 0.99, 0.95
+
+
+@dataclass(frozen=True)
+class Point:
+    ram_bytes: int  # the budget
+    image: Image = field(repr=False)
+
+    @property
+    def work(self) -> int:
+        return self.image.work
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        return self.image.estimate()
+
+    def as_dict(self) -> dict[str, Any]:
+        sizes = {"cells": self.image.cells, "image_bytes": self.image.image_bytes}
+        return {"ram_bytes": self.ram_bytes, "work": self.work, **sizes, **self.estimate.as_dict()}
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    points: list[Point]  # by rising budget
+    width: Width
+    method: str
+    paper: list[Point] | None  # the paper's method, if it was asked for as well
+
+    @property
+    def smallest(self) -> Point:
+        """At the smallest budget that works."""
+        return self.points[0]
+
+    @property
+    def enough(self) -> Point:
+        """At the budget past which more is of no use."""
+        return self.points[-1]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "points": [point.as_dict() for point in self.points],
+            "smallest_ram_bytes": self.smallest.ram_bytes,
+            "enough_ram_bytes": self.enough.ram_bytes,
+            "width": self.width.reached,
+            "treewidth_lower_bound": self.width.lower_bound,
+            "place": self.smallest.image.place,
+            "arch": self.smallest.image.arch,
+            **({} if self.paper is None else {"paper": [point.as_dict() for point in self.paper]}),
+        }
+
+    def plot(self, path: canvas.Destination, title: str = "") -> None:
+        """Draw to a .png, .svg or .pdf file."""
+        ownership.check_picture(Path(path))
+        others = {} if self.paper is None else {"paper": self.paper}
+        draw_curves({self.method: self.points, **others}, title, path)
+
+
+def tradeoff(
+    network: Any,
+    *,
+    beside_paper: bool = False,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Tradeoff:
+    """Takes the options of `compile`, but for the budget. Each point is what `compile` would give."""
+    for name in ("ram", "cells"):
+        if options.get(name) is not None:
+            raise OptionError(f"{name}: tradeoff tries every budget, so it takes none")
+    with compiling(network, options, executor, progress) as compiler:
+        compiler.image()  # refuses a network that no budget helps
+        # The search spends a budget's last bytes too, so it may not end on the image that suggested it.
+        budgets = {point.ram_bytes for point in _stops(compiler.fitter)}
+        budgets |= {least.ram_bytes for least in [compiler.least_ram(math.inf)] if least}
+        found = {ram: compiler.within(ram, math.inf) for ram in sorted(budgets)}
+        points = _improving(
+            Point(ram, image) for ram, image in found.items() if image and image.work <= compiler.max_work
+        )
+        compared = beside_paper and compiler.fitter is not compiler.paper
+        paper = _improving(_stops(compiler.paper)) if compared else None
+        for point in (*points, *(paper or ())):
+            compiler.finished(point.image)
+        width = width_of(points[-1].image, compiler.reduced.problems.values())
+        return Tradeoff(points, width, compiler.options.method, paper)
+
+
+def _stops(fitter: Fitter) -> list[Point]:
+    least = fitter.least_ram(math.inf)
+    if least is None:
+        return []
+    images = [fitter.image(math.inf, smallest=False)]
+    for image in fitter.stops():
+        images.append(image)
+        if image is least:
+            break
+    return [Point(each.ram_bytes, each) for each in images if each and each.work <= fitter.max_work]
+
+
+def _improving(points: Iterable[Point]) -> list[Point]:
+    """Those that are better than any at a smaller budget."""
+    kept: list[Point] = []
+    for point in sorted(points, key=lambda point: (point.ram_bytes, point.work)):
+        if not kept or _better(point, kept[-1]):
+            kept.append(point)
+    return kept
+
+
+def _better(point: Point, other: Point) -> bool:
+    if not _LESS_WORK * other.work <= point.work <= other.work:
+        return point.work < other.work
+    return point.estimate.instructions < _LESS_TIME * other.estimate.instructions

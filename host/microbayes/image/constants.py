@@ -1,0 +1,95 @@
+"""A module of index constants, for an image without names, and the check that the two belong together."""
+
+import keyword
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from microbayes.errors import OptionError
+from microbayes.support import ownership
+
+if TYPE_CHECKING:
+    from microbayes.networks.network import Variable
+
+_MARK = "# These indices hold only for the image that was compiled with them. Fingerprint: "
+_INDEX = re.compile(r"^(\w+) *= *(\d+) *# *['\"]", re.MULTILINE)
+
+
+def constants_path(image: str | os.PathLike[str]) -> Path:
+    return Path(image).with_name(re.sub(r"\W|^(?=\d)", "_", Path(image).stem) + "_names.py")
+
+
+def constants_module(variables: Sequence["Variable"], image: bytes) -> str:
+    """`HRBP = 8` for each variable and `HRBP_HIGH = 2` for each state, with the exact name beside it."""
+    lines: list[str] = []
+    taken: set[str] = set()
+
+    def identifier(name: str) -> str:
+        plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+        stem = re.sub(r"\W+", "_", plain).strip("_").upper()[:80]
+        stem = stem if stem.isidentifier() and not keyword.iskeyword(stem) else f"V_{stem}".rstrip("_")
+        found, copy = stem, 1
+        while found in taken:
+            copy += 1
+            found = f"{stem}_{copy}"
+        taken.add(found)
+        return found
+
+    stems = [identifier(variable.name) for variable in variables]
+    for index, (stem, variable) in enumerate(zip(stems, variables, strict=True)):
+        lines += ["", f"{stem} = {index}  # {variable.name!a}"]
+        lines += [f"{identifier(f'{stem}_{s}')} = {k}  # {s!a}" for k, s in enumerate(variable.states)]
+    text = "\n".join(lines)
+    return ownership.stamped(f"{_mark(text, image)}\n{text}\n")
+
+
+def _mark(text: str, image: bytes) -> str:
+    return _MARK + ownership.digest(image + ascii(_INDEX.findall(text)).encode())
+
+
+def belongs(module: bytes, image: bytes) -> bool:
+    """Whether the module was written for this image, and still has its indices. Users may add to it."""
+    text = ownership.text_of(module)
+    return _mark(text, image) in text
+
+
+def read_constants(path: Path, image: bytes) -> bytes | None:
+    """The module beside the image at `path`, if there is one. One that may have wrong indices is refused."""
+    module = constants_path(path)
+    if not module.is_file():
+        return None
+    if belongs(data := module.read_bytes(), image):
+        return data
+    if _MARK.encode() in data:
+        cause = "it was written for another image, or its indices were changed"
+    elif b"written by microbayes" in data:
+        cause = "it is from microbayes 0.1.0, which did not record the image"
+    else:
+        cause = "microbayes did not write it"
+    raise OptionError(
+        f"{module} may not hold the indices of {path}: {cause}. "
+        "Compile the image again, or move the module away to go on without it"
+    )
+
+
+def other_user(path: Path) -> Path | None:
+    """Another image that the module of names of `path` belongs to: m-1.dtree, say, for m_1.dtree."""
+    module = constants_path(path)
+    if not module.is_file():
+        return None
+    data, name = module.read_bytes(), module.name.casefold()
+    alike = [path, *(each for each in path.parent.iterdir() if constants_path(each).name.casefold() == name)]
+    user = next((each for each in alike if each.is_file() and belongs(data, each.read_bytes())), None)
+    return None if user is path else user
+
+
+def check_constants(path: Path) -> None:
+    """Refuse to write the module of names of the image at `path` over one that is still wanted."""
+    ownership.check_source(constants_path(path), "move it away, or give the image another name")
+    if other := other_user(path):
+        raise OptionError(
+            f"{constants_path(path)} would be lost. It belongs to {other}: give {path.name} another name"
+        )

@@ -1,0 +1,1 @@
+"""The network as a plain value, which every later stage takes."""

@@ -1,0 +1,171 @@
+"""The options of `compile`, checked. The command line, a TOML file and Python all come through here."""
+
+import dataclasses
+import math
+import numbers
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+from microbayes.errors import OptionError, unknown
+from microbayes.request.arches import ARCHES as ARCHES
+from microbayes.request.arches import parse_arch as parse_arch
+
+PLACES = ("ram", "romfs", "frozen")
+METHODS = ("best", "paper")
+EFFORTS = {"low": 0.25, "normal": 1.0, "high": 4.0, "max": 16.0}  # annealing steps, relative to normal
+SIMULATORS = ("auto", "cpython", "numba", "micropython")
+DEFAULT_MAX_WORK = 1e10
+
+_UNITS = {"": 1, "b": 1, "k": 1024, "kib": 1024, "kb": 1000, "m": 1024**2, "mib": 1024**2, "mb": 1000**2,
+          "g": 1024**3, "gib": 1024**3, "gb": 1000**3}  # fmt: skip
+
+Names = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """How raw readings map to states. A reading equal to a threshold falls in the bin above it."""
+
+    thresholds: tuple[int, ...]
+    range: tuple[int, int] | None = None  # the lowest and highest valid readings
+    states: tuple[str, ...] | None = None  # of each bin, lowest first. Default: the variable's, in order
+
+
+@dataclass(frozen=True)
+class Options:
+    ram: int | None = None
+    cells: int | None = None
+    place: str = "ram"
+    arch: str | None = None
+    query: Names | None = None
+    evidence_only: bool = False
+    observe: Names | None = None
+    marks: bool = False
+    soft: Names = ()
+    joint: Names = ()
+    map: Names = ()
+    mpe: bool = False
+    sensors: Mapping[str, Sensor] = field(default_factory=dict)
+    strip_names: bool = False
+    method: str = "best"
+    max_work: float | None = None
+    seed: int = 0
+    effort: str = "normal"
+
+
+def parse_options(given: Mapping[str, Any]) -> Options:
+    """Check options as users give them. None stands for the default."""
+    values = {}
+    for key, value in given.items():
+        if key not in _PARSERS:
+            raise unknown("option", key, _PARSERS)
+        if value is not None:
+            values[key] = _PARSERS[key](key.replace("_", "-"), value)
+    options = Options(**values)
+    if options.evidence_only and options.query:
+        raise OptionError("--evidence-only asks for no posteriors, so it cannot go with --query")
+    return options
+
+
+def parse_size(name: str, value: Any) -> int:
+    """Bytes, from a number or from text such as 32KiB. KiB and K are 1,024 bytes; kB is 1,000."""
+    if not isinstance(value, str):
+        return parse_count(name, value)
+    found = re.fullmatch(r"\s*(\d{1,15}(?:\.\d{1,15})?)\s*([a-z]*)\s*", value.lower().replace("_", ""))
+    if not found or found[2] not in _UNITS or ("." in found[1] and _UNITS[found[2]] == 1):
+        raise OptionError(f"{name}: {value!r} is not a size; write bytes, or for example 32KiB or 1.5MiB")
+    return int(Fraction(found[1]) * _UNITS[found[2]])
+
+
+def _number(name: str, value: Any) -> float:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not number >= 0:
+        raise OptionError(f"{name}: {value!r} is not a number of zero or more")
+    return number
+
+
+def parse_count(name: str, value: Any) -> int:
+    if not _number(name, value).is_integer():
+        raise OptionError(f"{name}: {value!r} is not a whole number")
+    return int(value if isinstance(value, numbers.Integral) else float(value))
+
+
+def _flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise OptionError(f"{name}: {value!r} is neither true nor false")
+    return value
+
+
+def _choice(choices: Iterable[str]) -> Any:
+    def parse(name: str, value: Any) -> str:
+        if not isinstance(value, str) or value not in choices:
+            raise OptionError(f"{name}: {value!r} is not one of {', '.join(choices)}")
+        return value
+
+    return parse
+
+
+def _list(name: str, value: Any, kind: Any, noun: str) -> tuple[Any, ...]:
+    items = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    for item in items:
+        if not isinstance(item, kind) or isinstance(item, bool):
+            raise OptionError(f"{name}: {item!r} is not {noun}")
+    return items
+
+
+def _names(name: str, value: Any) -> Names:
+    return _list(name, value, str | numbers.Integral, "the name or index of a variable")
+
+
+def _sensors(name: str, value: Any) -> dict[str, Sensor]:
+    if not isinstance(value, Mapping):
+        raise OptionError(f"{name}: expected a table with an entry for each sensor")
+    return {key: _sensor(f"sensor {key!r}", entry) for key, entry in value.items()}
+
+
+def _sensor(name: str, value: Any) -> Sensor:
+    value = dataclasses.asdict(value) if isinstance(value, Sensor) else value
+    if not isinstance(value, Mapping) or "thresholds" not in value:
+        raise OptionError(f"{name}: expected a table with `thresholds`, and perhaps `range` and `states`")
+    for key in value:
+        if key not in Sensor.__dataclass_fields__:
+            raise unknown(f"setting of {name} named", key, Sensor.__dataclass_fields__)
+    thresholds, limits, states = value["thresholds"], value.get("range"), value.get("states")
+    if (
+        limits is not None
+        and len(limits := _list(f"{name}, range", limits, numbers.Integral, "an integer")) != 2
+    ):
+        raise OptionError(f"{name}: `range` is the lowest and the highest valid reading")
+    return Sensor(
+        tuple(map(int, _list(f"{name}, thresholds", thresholds, numbers.Integral, "an integer"))),
+        None if limits is None else (int(limits[0]), int(limits[1])),
+        None if states is None else _list(f"{name}, states", states, str, "the name of a state, in quotes"),
+    )
+
+
+_PARSERS = {
+    "ram": parse_size,
+    "cells": parse_count,
+    "place": _choice(PLACES),
+    "arch": lambda name, value: parse_arch(value),
+    "query": _names,
+    "evidence_only": _flag,
+    "observe": _names,
+    "marks": _flag,
+    "soft": _names,
+    "joint": _names,
+    "map": _names,
+    "mpe": _flag,
+    "sensors": _sensors,
+    "strip_names": _flag,
+    "method": _choice(METHODS),
+    "max_work": _number,
+    "seed": parse_count,
+    "effort": _choice(EFFORTS),
+}

@@ -1,0 +1,213 @@
+"""ubayes on the host: the board's own model, with fuller messages and Numba for large images."""
+
+import functools
+from array import array
+from collections.abc import Callable, Mapping, Sequence, Set
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from microbayes.codegen import kernel_source
+from microbayes.errors import OptionError
+from microbayes.image.summary import Summary
+from microbayes.running.variables import Variable, Variables
+from ubayes import ImpossibleEvidence, OutOfRange, layout
+from ubayes.directory import domain_of, listed_count
+from ubayes.extras import FullModel
+from ubayes.memory import ARENA_AT
+from ubayes.results import PR_E, trusted
+
+if TYPE_CHECKING:
+    from microbayes.running.results import Posteriors
+
+Kernel = Callable[[Any, Any, int], int]
+
+RUNTIMES = ("auto", "cpython", "numba")
+_WORTH_COMPILING = 200_000
+
+
+def runtime_for(work: float) -> str:
+    """The quicker one for so much work in all. Plain CPython does a small job before Numba is imported."""
+    return "numba" if work > _WORTH_COMPILING else "cpython"
+
+
+@functools.cache
+def plain_kernel() -> Kernel:
+    """The lowered kernel runs several times faster on CPython than its source does."""
+    names: dict[str, Any] = {}
+    exec(kernel_source(numba=False), names)
+    return names["execute"]
+
+
+def _numba_kernel(memory: "array[int]", image: bytes) -> Kernel:
+    import numpy as np
+
+    from microbayes.running import native
+
+    words, data = np.frombuffer(memory, np.int32), np.frombuffer(image, np.uint8)
+    return lambda m, image, fuel: native.execute(words, data, fuel)
+
+
+class HostModel(FullModel):
+    """Each method turns its arguments into indices, and hands them to the board's method."""
+
+    def __init__(self, summary: Summary, runtime: str) -> None:
+        self.summary, self.runtime = summary, runtime
+        self.memory = m = array("i", [0]) * summary.words
+        self._given: dict[int, int | None] = {}  # the variables with evidence, or the reading out of range
+        kernel = _numba_kernel(m, summary.data) if runtime == "numba" else plain_kernel()
+        super().__init__(summary.data, summary.registers, kernel, m)
+        self.named = layout.NAMES in summary.sections
+        everyone, column = range(listed_count(m)), summary.column
+        self._roles = {
+            "query": [v for v, at in enumerate(column(layout.POSTERIORS)) if at],
+            "observe": [
+                v for v in everyone if summary.data[domain_of(m, summary.data, v)] & layout.OBSERVABLE
+            ],
+            "soft": [v for v, at in enumerate(column(layout.LIKELIHOODS)) if at],
+            "sensors": [v for v, at in enumerate(column(layout.THRESHOLDS)[: len(everyone)]) if at],
+            "joint": column(layout.JOINT)[3::2],
+            "map": [v for v, at in enumerate(column(layout.MAP)[1:]) if at],
+            "mpe": [v for v, at in enumerate(column(layout.MPE)[1:]) if at],
+        }
+        self.variables = self._describe()
+        self._queried = [self.variables[v] for v in self._roles["query"]]
+
+    def _describe(self) -> Variables:
+        groups = [(role, set(members)) for role, members in self._roles.items()]
+        thresholds, found = self.summary.column(layout.THRESHOLDS), Variables()
+        for v, name in enumerate(super().names()):
+            roles = frozenset(role for role, members in groups if v in members)
+            at = thresholds[v] if "sensors" in roles else 0
+            pairs = thresholds[at + 1 : at + 1 + 2 * thresholds[at]] if at else []
+            edges, bins = [low - layout.READING_BIAS for low in pairs[::2]], [s - 1 for s in pairs[1::2]]
+            found.append(Variable(v, name, super().names(v), roles, edges, bins))
+        return found
+
+    def roles(self) -> dict[str, list[int]]:
+        """The variables, by index, for each option that the image was compiled with."""
+        return self._roles
+
+    def index(self, variable: int | str, state: int | str | None = None) -> int:
+        return self.variables.find(variable).index if state is None else self.variables.state(variable, state)
+
+    def names(self, variable: int | str | None = None) -> list[Any]:
+        if variable is None:
+            return [each.name for each in self.variables]
+        return list(self.variables.find(variable).states)
+
+    def _with(self, role: str, variable: int | str) -> int:
+        return self.variables.find(variable).need(role).index
+
+    def observe(self, variable: int | str, state: int | str) -> None:
+        found = self.variables.find(variable).need("observe")
+        self._give(found.index, found.state(state, isinstance(variable, str)))
+
+    def measure(self, sensor: int | str, reading: int) -> int:
+        found = self.variables.find(sensor)
+        state = found.bin(reading := found.reading(reading))
+        self._give(found.index, state, reading if state < 0 else None)
+        return state
+
+    def weigh(self, variable: int | str, likelihoods: Any) -> None:
+        found = self.variables.find(variable)
+        weights = found.likelihoods(likelihoods, isinstance(variable, str))
+        self._give(found.index, weights)
+
+    def withdraw(self, variable: int | str) -> None:
+        self._give(self.variables.find(variable).index, -1)
+
+    def clear(self) -> None:
+        """Quicker than the board's, which visits every variable."""
+        for v in list(self._given):
+            self._given.pop(v, None)
+            super().withdraw(v)
+
+    def _give(self, v: int, evidence: int | list[float], out_of_range: int | None = None) -> None:
+        """Likelihoods, a state, or -1 for none."""
+        try:
+            if isinstance(evidence, list):
+                super().weigh(v, evidence)
+            elif evidence >= 0:
+                super().observe(v, evidence)
+            else:
+                super().withdraw(v)
+        finally:  # last, so that a `clear` in another thread cannot forget evidence that is still to come
+            self._given[v] = out_of_range
+
+    def run(self) -> None:
+        self.start()
+        while self.step(1 << 22 if self.runtime == "numba" else 20_000):
+            pass
+
+    def posterior(self, variable: int | str) -> dict[Any, float]:
+        return super().posterior(self._with("query", variable))
+
+    def ppm(self, variable: int | str, state: int | str) -> int:
+        v = self._with("query", variable)
+        return super().ppm(v, self.variables.state(variable, state))
+
+    def possible(self, variable: int | str | None = None, state: int | str | None = None) -> bool:
+        if variable is None:
+            return super().possible()
+        v = self._with("query", variable)
+        return super().possible(v, 0 if state is None else self.index(variable, state))
+
+    def joint_ppm(self, states: Sequence[int | str]) -> int:
+        if not (group := self._roles["joint"]):
+            raise OptionError("the image was not compiled with --joint")
+        if isinstance(states, str | Mapping | Set) or len(states) != len(group):
+            names = ", ".join(self.variables[v].title for v in group)
+            raise OptionError(f"give a tuple with a state for each variable of the group: {names}")
+        return super().joint_ppm(tuple(map(self.variables.state, group, states)))
+
+    def mpe_state(self, variable: int | str) -> int:
+        return super().mpe_state(self._with("mpe", variable))
+
+    def map_state(self, variable: int | str) -> int:
+        return super().map_state(self._with("map", variable))
+
+    def posteriors(self) -> dict[Any, dict[Any, float]]:
+        """The posterior of every queried variable."""
+        if self.runtime != "numba":  # NumPy is not worth importing
+            return {each.name: self.posterior(each.index) for each in self._queried}
+        values = iter(self._reader.read(self._arena).tolist())
+        trusted(self.memory, PR_E)  # afterwards, in case a new run has begun meanwhile
+        return {each.name: dict(zip(each.states, values, strict=False)) for each in self._queried}
+
+    @cached_property
+    def _reader(self) -> "Posteriors":
+        from microbayes.running.results import Posteriors
+
+        return Posteriors(self.memory, self.summary.data, self._queried)
+
+    @cached_property
+    def _arena(self) -> Any:
+        import numpy as np
+
+        return np.frombuffer(self.memory, np.int32)[self.memory[ARENA_AT] :]
+
+    def answers(self) -> dict[str, Any]:
+        """All that the image was compiled to answer, as `query --json` prints it."""
+        if not self.possible():
+            raise ImpossibleEvidence("the evidence is impossible: Pr(e) is 0")
+        found: dict[str, Any] = {
+            "log_evidence": self.log_evidence(),
+            "posteriors": self.posteriors(),
+            "work": self.work(),
+        }
+        if self._roles["joint"]:
+            entries = [{"states": list(states), "probability": p} for states, p in self.joint().items()]
+            found["joint"] = {
+                "variables": [self.names()[v] for v in self._roles["joint"]],
+                "entries": entries,
+            }
+        for kind, assignment, log in (("map", self.map, self.log_map), ("mpe", self.mpe, self.log_mpe)):
+            try:
+                if self._roles[kind]:
+                    found.update({kind: assignment(), f"log_{kind}": log()})
+            except OutOfRange:  # one assignment can be far less likely than the evidence
+                found.setdefault("too_unlikely", []).append(kind)
+        given = sorted(self._given.items())
+        if unused := {self.variables[v].name: reading for v, reading in given if reading is not None}:
+            found["out_of_range"] = unused
+        return found

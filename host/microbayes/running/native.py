@@ -1,0 +1,33 @@
+"""The runtime's kernel, lowered for Numba and compiled."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+
+from microbayes.codegen import kernel_source
+from microbayes.codegen.cache import version
+from microbayes.support.jit import address, jit
+from ubayes import intrinsics
+
+
+@overload(intrinsics.misalignment, strict=False)
+def _misalignment(buffer: Any) -> Any:
+    return lambda buffer: np.int64(buffer.ctypes.data) & 3
+
+
+@overload(intrinsics.as_words, strict=False)
+def _as_words(buffer: Any) -> Any:
+    return lambda buffer: address(buffer, np.int32(0))
+
+
+def define(source: str) -> dict[str, Any]:
+    """The functions of a module that was printed for Numba."""
+    names: dict[str, Any] = {**vars(intrinsics), "__name__": __name__, "word": np.int64}
+    exec(compile(source, __file__, "exec"), names)  # Numba caches only what comes from a file
+    return names
+
+
+_function = define(kernel_source(numba=True))["execute"]
+_function.__qualname__ += f"_{version()}"
+execute = jit(_function, uses=(_as_words,))

@@ -1,0 +1,30 @@
+"""MicroPython as a target: one for each build of ubayes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from microbayes.image.summary import Summary
+from microbayes.request.arches import BYTECODE, SOURCE
+from microbayes.targets.micropython import account, timing
+from microbayes.targets.target import Estimate, Note, Shipment
+
+
+@dataclass(frozen=True)
+class MicroPythonTarget:
+    arch: str
+
+    @property
+    def _build(self) -> str:
+        """A board makes bytecode of .py files. What that takes is in no account."""
+        return BYTECODE if self.arch == SOURCE else self.arch
+
+    def account(self, summary: Summary, place: str) -> dict[str, int]:
+        return account.account(summary, place, self._build)
+
+    def estimate(self, summary: Summary) -> Estimate:
+        return timing.estimate(summary, bytecode=self._build == BYTECODE)
+
+    def export(self, shipment: Shipment, place: str, folder: Path, note: Note) -> list[Path]:
+        from microbayes.targets.micropython.export import export  # which most commands need not import
+
+        return export(shipment, self.arch, place, folder, note)

@@ -1,0 +1,60 @@
+"""The RAM account: every byte of heap that importing ubayes, loading an image and using it take."""
+
+import json
+from importlib import resources
+from typing import Any
+
+from microbayes.image.summary import Summary
+from microbayes.request.arches import BOARD_ARCHES
+from microbayes.targets.micropython.answers import answer_bytes
+from microbayes.targets.micropython.surroundings import worst_growth
+from ubayes import layout
+from ubayes.memory import ARENA_AT, SUMMED_AT, VARIABLES
+
+# tools/measure_heap.py writes this file, and says what each figure is.
+MEASURED: dict[str, Any] = json.loads(resources.files(__package__).joinpath("heap.json").read_text("utf-8"))
+
+DEFAULT_ARCH: str = max(BOARD_ARCHES, key=MEASURED["code"].__getitem__)
+_MARGIN_BLOCKS = 4  # beyond the measured worst case, which has a spare piece for the text of names
+
+
+def block_bytes(arch: str) -> int:
+    return 32 if arch == "x64" else 16
+
+
+def stand_in_bytes(block: int, extras: bool) -> int:
+    """What code that is run from ROMFS keeps in the heap, and frozen code does not."""
+    return int(MEASURED[setting("frozen", "x64" if block == 32 else "x86", extras)]["stand-in"])
+
+
+def setting(place: str, arch: str, extras: bool) -> str:
+    """The name of the figures that hold for an image."""
+    build = "frozen" if place == "frozen" else "bytecode" if arch == "bytecode" else "viper"
+    return f"{2 * block_bytes(arch)}-bit {build}" + " with extras" * extras
+
+
+def account(summary: Summary, place: str, arch: str) -> dict[str, int]:
+    """Bytes by what they are for."""
+    facts, field, block = summary.facts, summary.field, block_bytes(arch)
+    extras = summary.needs_extras
+    figures = MEASURED[setting(place, arch, extras)]
+    stack = VARIABLES + summary.registers[ARENA_AT] - summary.registers[SUMMED_AT] + facts.stack
+    image, memory = len(summary.data) * (place == "ram"), 4 * summary.words
+    rounding = -image % block + -memory % block  # each is one piece of the heap
+
+    # An answer goes first into the gaps that the import leaves. What is left of it is built among garbage.
+    answer = answer_bytes(summary, block, figures["gaps"])
+    answer += answer // 12
+    # The image's file is closed before the model's memory is taken, so the two share their place.
+    file = figures["file"] - memory - -memory % block if place == "ram" else 0
+    return {
+        "interpreter": figures["module"] + MEASURED["code"][arch] * (place != "frozen"),
+        "names": worst_growth(figures["names"], block),
+        "image": image,
+        "caches": 4 * facts.cells,
+        "loop stack": 4 * stack,
+        "evidence": 4 * (summary.registers[SUMMED_AT] - VARIABLES),
+        "results": 4 * (field(layout.AT_ARENA) - facts.cells - facts.stack),
+        "working space": max(answer, file),
+        "rounding and margin": rounding + block * _MARGIN_BLOCKS,
+    }
