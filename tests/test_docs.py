@@ -39,8 +39,15 @@ from microbayes.targets.micropython.build import build
 from ubayes.extras import FullModel
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
-RUN = ["README.md", *(f"docs/{name}.md" for name in "tutorial python ubayes questions constraints".split())]
+PAGES = ["README.md", *sorted(path.relative_to(ROOT).as_posix() for path in ROOT.glob("docs/**/*.md"))]
+RUN = [
+    "README.md",
+    "docs/tutorial.md",
+    "docs/reference/python.md",
+    "docs/reference/ubayes.md",
+    "docs/guides/questions.md",
+    "docs/guides/constraints.md",
+]
 # These need a board or the network, or CI runs them itself.
 NOT_RUN = re.compile(
     r"(microbayes flash|mpremote|git clone|cd|pip|python3? -m (venv|pip))\b|(python )?tools/"
@@ -190,7 +197,9 @@ def unmentioned(names, text):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_option_is_in_its_commands_section(command):
-    sections = dict(re.findall(r"^## (.*)\n((?s:.*?))(?=^## |\Z)", text_of("docs/commands.md"), re.MULTILINE))
+    sections = dict(
+        re.findall(r"^## (.*)\n((?s:.*?))(?=^## |\Z)", text_of("docs/reference/commands.md"), re.MULTILINE)
+    )
     parser = argparse.ArgumentParser(add_help=False)
     importlib.import_module(f"microbayes.cli.{command}").define(parser)
     options = [option for action in parser._actions for option in action.option_strings]
@@ -206,9 +215,9 @@ def test_every_name_of_the_host_is_in_its_reference():
         names.update(field.name for field in dataclasses.fields(kind))
     for function in ("compile", "tradeoff", "load", "Simulation", "export", "flash"):
         names.update(inspect.signature(getattr(microbayes, function)).parameters)
-    assert unmentioned(names, text_of("docs/python.md")) == []
+    assert unmentioned(names, text_of("docs/reference/python.md")) == []
 
 
 def test_every_name_of_ubayes_is_in_its_reference():
     exported = [name for name, value in vars(ubayes).items() if not inspect.ismodule(value)]
-    assert unmentioned([*exported, *dir(FullModel)], text_of("docs/ubayes.md")) == []
+    assert unmentioned([*exported, *dir(FullModel)], text_of("docs/reference/ubayes.md")) == []

@@ -1,6 +1,6 @@
 """Runs a microbayes image, on MicroPython or CPython, in memory that is all taken at load.
 
-docs/runtime.md is a guide to these files.
+docs/internals/runtime.md is a guide to these files.
 """
 
 from ubayes.faults import ImageError, ImpossibleEvidence, NotReady, OutOfRange  # noqa: F401

@@ -1,4 +1,4 @@
-"""The constants of the image format, which docs/image-format.md explains."""
+"""The constants of the image format, which docs/internals/image-format.md explains."""
 
 MAGIC_LOW = 0x4275  # "uB"
 MAGIC_HIGH = 0x5941  # "AY"

@@ -1,4 +1,4 @@
-"""A second interpreter, written from docs/image-format.md alone. It imports nothing of the product.
+"""A second interpreter, written from docs/internals/image-format.md alone. It imports nothing of the product.
 
 It is plain and slow, and it records what a run does, so that tests can tell what an image exercises.
 """

@@ -1,4 +1,4 @@
-"""The lowering: from the runtime's one Python source to each target's code. See docs/lowering.md.
+"""The lowering: from the runtime's one Python source to each target's code. See docs/internals/lowering.md.
 
     check -> fold -> inline -> simplify -> allocate -> print
 

@@ -1,7 +1,7 @@
 """Check and count the solutions of a binary constraint problem by inference in a network.
 
 The construction is from Kwisthout, Bodlaender and van der Gaag, "The Necessity of Bounded Treewidth
-for Efficient Inference in Bayesian Networks" (ECAI 2010). See docs/constraints.md.
+for Efficient Inference in Bayesian Networks" (ECAI 2010). See docs/guides/constraints.md.
 """
 
 import math

@@ -1,1 +1,1 @@
-"""The image: programs, tables and names as bytes. docs/image-format.md is its specification."""
+"""The image: programs, tables and names as bytes. docs/internals/image-format.md is its specification."""

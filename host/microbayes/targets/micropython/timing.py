@@ -1,4 +1,4 @@
-"""Estimates of how long an image takes to run. docs/tradeoff.md says how far to trust them."""
+"""Estimates of how long an image takes to run. docs/internals/benchmarks.md says how far to trust them."""
 
 import functools
 import json
