@@ -1,22 +1,16 @@
-from pathlib import Path
-
 import pytest
 
 import emulated
-import runtimes
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "firmware: runs on bare-metal MicroPython under QEMU, and is slow")
+from helpers import runtimes
+from helpers.paths import SHARED
 
 
 @pytest.fixture(scope="session")
 def shared():
     """The folder of reference networks and answers beside the checkout."""
-    folder = Path(__file__).resolve().parents[2] / "shared"
-    if not folder.is_dir():
+    if not SHARED.is_dir():
         pytest.skip("there is no folder 'shared' beside the checkout")
-    return folder
+    return SHARED
 
 
 @pytest.fixture(scope="session", params=runtimes.NAMES)

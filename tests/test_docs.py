@@ -30,8 +30,8 @@ from pathlib import Path
 import pytest
 
 import microbayes
-import runtimes
 import ubayes
+from helpers import runtimes
 from microbayes.cli import COMMANDS
 from microbayes.request.options import Options
 from microbayes.running.model import HostModel

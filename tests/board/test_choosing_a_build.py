@@ -4,8 +4,8 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from board_models import image
 
+from helpers.board_models import image
 from microbayes import BoardError
 from microbayes.board import probe
 from microbayes.board.payload import Payload

@@ -7,11 +7,11 @@ import pty
 from types import SimpleNamespace
 
 import pytest
-from board_models import answer, ask, image, saved
-from unix_board import UnixBoard
 
 import microbayes
 import networks
+from helpers.board_models import answer, ask, image, saved
+from helpers.unix_board import UnixBoard
 from microbayes import BoardError
 from microbayes.board import connection, install, selftest
 from microbayes.board.payload import Payload

@@ -7,11 +7,12 @@ import subprocess
 import sys
 
 import pytest
-from board_models import ROOT, answer, ask, image, saved
-from manifests import frozen_by
-from unix_board import UnixBoard
 
 import microbayes
+from helpers.board_models import answer, ask, image, saved
+from helpers.manifests import frozen_by
+from helpers.paths import ROOT
+from helpers.unix_board import UnixBoard
 
 DEVICE = ROOT / "device"
 NEEDED = sorted(f"ubayes/{path.name}" for path in DEVICE.glob("ubayes/*.py"))

@@ -7,8 +7,8 @@ import json
 import numba
 import numpy as np
 import pytest
-import subset_programs as programs
 
+from helpers import subset_programs as programs
 from microbayes.codegen import syntax
 from microbayes.codegen.allocate import share_slots
 from microbayes.codegen.check import check

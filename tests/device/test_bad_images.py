@@ -6,13 +6,13 @@ import random
 import struct
 from array import array
 
-import device_scenarios as scenarios
 import pytest
-from device_support import every_build, everything, on_device, python
 
 import microbayes
 import networks
-import runtimes
+from helpers import device_scenarios as scenarios
+from helpers import runtimes
+from helpers.device_support import every_build, everything, on_device, python
 from microbayes.codegen import package_sources
 from microbayes.host.micropython import OutOfHeap
 from microbayes.image.encode import seal

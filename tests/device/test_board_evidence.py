@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 import pytest
-from device_support import every_build, on_device
 
 import microbayes
 import ubayes
+from helpers.device_support import every_build, on_device
 
 
 @functools.cache

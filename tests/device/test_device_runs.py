@@ -4,13 +4,13 @@ import functools
 import random
 from pathlib import Path
 
-import device_scenarios as scenarios
 import pytest
-from device_support import addresses, changes, every_build, everything, on_device
 
 import microbayes
 import networks
 import ubayes
+from helpers import device_scenarios as scenarios
+from helpers.device_support import addresses, changes, every_build, everything, on_device
 from ubayes import control
 from ubayes.decoding import Instruction
 

@@ -7,11 +7,11 @@ import functools
 import itertools
 
 import pytest
-from device_support import on_device
 
 import microbayes
 import networks
 import ubayes
+from helpers.device_support import on_device
 from microbayes import reference
 from microbayes.running.model import plain_kernel
 from ubayes.extras import FullModel

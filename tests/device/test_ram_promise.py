@@ -6,11 +6,11 @@ import math
 import random
 
 import pytest
-from device_support import everything, python, renamed
 
 import check_answers
 import microbayes
 import networks
+from helpers.device_support import everything, python, renamed
 from microbayes.host.heap import Job
 from microbayes.host.micropython import OutOfHeap
 from microbayes.host.names import added_names

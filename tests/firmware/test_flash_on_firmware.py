@@ -4,20 +4,19 @@ import functools
 import itertools
 import json
 import re
-from pathlib import Path
 
 import pytest
 
 import microbayes
 import networks
+from helpers.paths import OLD_IMAGES, ROOT
 from microbayes import BoardError, reference
 from microbayes.board import probe, selftest
 from microbayes.board.payload import Payload
 from microbayes.cli import main
 
-ROOT = Path(__file__).resolve().parents[2]
 PUMP = ROOT / "docs" / "examples" / "pump.toml"
-FIXTURES = sorted((ROOT / "tests" / "image" / "fixtures").glob("*.dtree"))
+FIXTURES = sorted(OLD_IMAGES.glob("*.dtree"))
 
 # A reading in each state of each pin, by pump.toml. A state of None is a broken wire.
 PINS = {

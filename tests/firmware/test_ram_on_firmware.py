@@ -2,15 +2,15 @@
 
 import functools
 import re
-from pathlib import Path
 
 import pytest
 
 import measure_heap
 import microbayes
 import networks
-import runtimes
 from firmware_heap import FORMAT, MOUNT, job_on
+from helpers import runtimes
+from helpers.paths import EXAMPLES
 from microbayes.board.payload import Payload
 from microbayes.host.micropython import find
 from microbayes.host.names import added_names
@@ -18,7 +18,6 @@ from microbayes.targets.micropython import account as budget
 from microbayes.targets.micropython.surroundings import edges
 
 REMEASURE = "ubayes has changed in size: run tools/measure_heap.py, and commit the new heap.json"
-EXAMPLES = Path(__file__).resolve().parents[2] / "docs" / "examples"
 
 # A plain main.py, with nothing of the launcher's. It fills all of the heap but one piece by itself.
 MAIN = """\

@@ -2,19 +2,18 @@
 
 import json
 from array import array
-from pathlib import Path
 
 import pytest
-import xtensa_program
 
-import runtimes
 import ubayes
+from helpers import runtimes, xtensa_program
+from helpers.paths import OLD_IMAGES
 from microbayes.targets.micropython.build import build
 from microbayes.targets.micropython.mpy import Mpy
 from ubayes.control import DONE, RUNNING
 from ubayes.memory import ARENA_AT, WORK_HIGH, WORK_LOW
 
-FIXTURES = sorted((Path(__file__).parents[1] / "image" / "fixtures").glob("*.dtree"))
+FIXTURES = sorted(OLD_IMAGES.glob("*.dtree"))
 
 
 def memories(image, case):

@@ -2,11 +2,11 @@
 
 import dataclasses
 
-import format_samples as samples
 import pytest
-from format_samples import DIALECTS, load, refused
 from numpy.testing import assert_allclose
 
+from helpers import format_samples as samples
+from helpers.format_samples import DIALECTS, load, refused
 from microbayes.networks.network import NoisyMax
 
 

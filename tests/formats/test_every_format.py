@@ -4,11 +4,11 @@ import gzip
 import random
 import re
 
-import format_samples as samples
 import numpy as np
 import pytest
-from format_samples import assert_is_sample, each_format, load, refused
 
+from helpers import format_samples as samples
+from helpers.format_samples import assert_is_sample, each_format, load, refused
 from microbayes import NetworkError
 from microbayes.formats.detect import parse
 

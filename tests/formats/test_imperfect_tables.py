@@ -4,11 +4,11 @@ import itertools
 import math
 import re
 
-import format_samples as samples
 import numpy as np
 import pytest
-from format_samples import each_format, load, refused
 
+from helpers import format_samples as samples
+from helpers.format_samples import each_format, load, refused
 from microbayes import Builder, NetworkError, read, reference
 
 ROOT_NO_TABLE = """// ~->[DNET-1]->~

@@ -5,8 +5,8 @@ import itertools
 
 import numpy as np
 import pytest
-from format_samples import CPTS, PARENTS, STATES, assert_is_sample
 
+from helpers.format_samples import CPTS, PARENTS, STATES, assert_is_sample
 from microbayes import NetworkError
 from microbayes.formats import as_network
 

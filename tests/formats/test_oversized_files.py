@@ -3,7 +3,8 @@
 import gzip
 
 import pytest
-from format_samples import load, refused, xmlbif_03
+
+from helpers.format_samples import load, refused, xmlbif_03
 
 
 @pytest.mark.parametrize(

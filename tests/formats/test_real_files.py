@@ -7,9 +7,10 @@ import math
 import numpy as np
 import pyagrum as gum
 import pytest
-from format_samples import SHARED, needs_shared
 from numpy.testing import assert_allclose
 
+from helpers.format_samples import needs_shared
+from helpers.paths import SHARED
 from microbayes import NetworkError, read
 from microbayes.formats import read_evidence
 

@@ -3,8 +3,8 @@ import subprocess
 import sys
 
 import pytest
-from format_samples import bif_rows, load
 
+from helpers.format_samples import bif_rows, load
 from microbayes import NetworkError, OptionError
 from microbayes.formats import read_evidence, read_text
 

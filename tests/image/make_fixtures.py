@@ -10,11 +10,11 @@ import math
 from pathlib import Path
 
 import numpy as np
-from image_samples import EVERY_QUESTION, PACKED, least_ram, loops
 
-import enumeration
 import networks
-from agreement import quickly
+from helpers import enumeration
+from helpers.agreement import quickly
+from helpers.image_samples import EVERY_QUESTION, PACKED, least_ram, loops
 from microbayes import reference
 
 FOLDER = Path(__file__).with_name("fixtures")

@@ -2,17 +2,17 @@
 
 import json
 from collections import Counter
-from pathlib import Path
 
 import pytest
-import second_interpreter as page
-from image_samples import FEATURES
 
 import microbayes
 import ubayes
+from helpers import second_interpreter as page
+from helpers.image_samples import FEATURES
+from helpers.paths import OLD_IMAGES
 from microbayes.cli import main
 
-IMAGES = sorted(Path(__file__).with_name("fixtures").glob("*.dtree"))
+IMAGES = sorted(OLD_IMAGES.glob("*.dtree"))
 every_image = pytest.mark.parametrize("path", IMAGES, ids=lambda path: path.stem)
 
 

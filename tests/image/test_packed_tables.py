@@ -1,10 +1,10 @@
 """Packed tables hold the same numbers as plain ones."""
 
 import pytest
-from image_samples import PACKED, banded, least_ram
 
 import networks
-from agreement import assert_agrees, quickly
+from helpers.agreement import assert_agrees, quickly
+from helpers.image_samples import PACKED, banded, least_ram
 from microbayes.networks.network import Network, Table
 
 SAMPLES = PACKED | {

@@ -5,13 +5,13 @@ import random
 from collections import Counter
 
 import pytest
-import second_interpreter as page
-from image_samples import EVERY_QUESTION, FEATURES, PACKED, least_ram, loops
-from second_interpreter import Interpreter
 
 import networks
 import ubayes
-from agreement import quickly
+from helpers import second_interpreter as page
+from helpers.agreement import quickly
+from helpers.image_samples import EVERY_QUESTION, FEATURES, PACKED, least_ram, loops
+from helpers.second_interpreter import Interpreter
 from ubayes.memory import ARENA_AT
 
 QUESTIONS = {

@@ -7,9 +7,9 @@ import random
 import re
 
 import pytest
-from small_networks import pair, pump, three
 
 import microbayes
+from helpers.small_networks import pair, pump, three
 from microbayes import OptionError
 from microbayes.cli import main
 

@@ -11,11 +11,12 @@ import numpy as np
 import pytest
 
 import microbayes
+from helpers.paths import EXAMPLES
 from microbayes.cli import main
 from microbayes.networks.network import Network, Table, Variable
 from microbayes.simulation.decimals import probabilities
 
-PUMP = Path(__file__).resolve().parents[2] / "docs" / "examples" / "pump.bif"
+PUMP = EXAMPLES / "pump.bif"
 CASES = """\
 time,BearingTemp,Noise,DripTray
 08:00,1200,normal,dry

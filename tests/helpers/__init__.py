@@ -1,0 +1,1 @@
+"""What the tests share: oracles, sample networks, and real or emulated boards."""

@@ -1,0 +1,96 @@
+"""Time estimates, against what the interpreter really does."""
+
+import math
+import shutil
+
+import numpy as np
+import pytest
+
+import fit_timing
+import microbayes
+import networks
+import thumb
+from helpers import runtimes
+from microbayes.compiler.driver import compiling
+from microbayes.image.tables import to_numbers
+from microbayes.targets.events import events
+from microbayes.targets.micropython import timing
+from microbayes.targets.target import duration
+from microbayes.targets.zeros import table_entry
+
+
+@pytest.fixture(scope="module")
+def images():
+    """None of these networks is among those that the costs are fitted on."""
+    cases = [
+        (networks.two_layer(7, 9, seed=4), {}),
+        (networks.grid(3, 5, states=3), {"evidence_only": True, "mpe": True}),
+        (networks.random_network(11, 12, 5, zeros=0.3), {"evidence_only": True}),
+    ]
+    return [image for network, question in cases for _, image in fit_timing.images_of(network, **question)]
+
+
+def test_estimates_are_within_a_quarter_of_the_instructions_on_micropython(images):
+    runtimes.get("x64")
+    if not shutil.which("valgrind"):
+        pytest.skip("valgrind is not installed")
+    estimated = [image.estimate().instructions for image in images]
+    assert estimated == pytest.approx(fit_timing.measure(images), rel=0.25), "run tools/fit_timing.py"
+
+
+def test_the_picos_estimate_follows_from_its_thumb_instructions(images):
+    runtimes.get("arm")
+    image = min(images, key=lambda each: abs(each.work - 2000))  # QEMU's log is slow
+    cycles = image.estimate().seconds["Pico"] * 125e6
+    expected = thumb.instructions(image, "armv6m") * timing.CYCLES_PER_INSTRUCTION
+    assert cycles == pytest.approx(expected, rel=0.25)
+
+
+@pytest.mark.parametrize("cells", [0, 8, math.inf])
+def test_without_zeros_the_terms_are_the_work_that_a_run_counts(cells):
+    with compiling(networks.grid(3, 3, states=3), {"effort": "low", "mpe": True}) as compiler:
+        image = compiler.scoped.image(cells)
+    model = image.model()
+    model.run()
+    counted = events(image.summary)
+    assert counted["term"] == counted["multiplication"] == model.work()
+
+
+def test_zeros_shorten_the_estimate_and_bytecode_lengthens_it():
+    network, options = networks.circuit(6, 16, noise=0.0), {"effort": "low", "evidence_only": True}
+    exact, noisy, bytecode = (
+        microbayes.compile(each, arch=arch, **options).estimate()
+        for each, arch in ((network, None), (networks.without_zeros(network), None), (network, "bytecode"))
+    )
+    assert exact.instructions < noisy.instructions
+    assert bytecode.seconds["Pico"] > 5 * exact.seconds["Pico"]
+
+
+@pytest.mark.parametrize("smallest", [False, True])
+@pytest.mark.parametrize("network", [networks.random_network(2, 10, 6, zeros=0.7), networks.circuit(4, 9, 0)])
+def test_tables_read_back_whether_packed_or_not(network, smallest):
+    with compiling(network, {"effort": "low"}) as compiler:
+        summary = compiler.scoped.image(math.inf, smallest=smallest).summary
+        part, _ = compiler.scoped.placed(math.inf, False)["sum"]
+        addresses = compiler.encoder.encoded_tables(part.program, smallest).address
+    assert any(address % 4 for address in addresses.values()) or not smallest
+    for (table, own), address in addresses.items():
+        read = [table_entry(summary, address, index) or 0 for index in range(table.values.size)]
+        # The table's own variable changes fastest, and the others lie in the order of all layouts.
+        stored = sorted(table.scope, key=lambda v: (v == own, compiler.reduced.order.index(v)))
+        expected = table.values.transpose([table.scope.index(v) for v in stored])
+        assert read == to_numbers(expected).ravel().tolist()
+
+
+def test_the_fit_finds_true_costs_and_never_a_negative_one():
+    counts = np.random.default_rng(0).uniform(1, 100, (30, 3))
+    assert fit_timing.least_squares(counts, counts @ [5.0, 0.5, 70]) == pytest.approx([5, 0.5, 70])
+    assert fit_timing.least_squares(counts, counts @ [500.0, -1, 70])[1] == 0
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"),
+    [(4.56e-5, "0.046 ms"), (0.1234, "120 ms"), (7, "7 s"), (90, "1.5 min"), (2e5, "2.3 days")],
+)
+def test_durations_have_two_figures(seconds, text):
+    assert duration(seconds) == text
