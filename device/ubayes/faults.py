@@ -56,7 +56,7 @@ FAULTS = {
     IMPOSSIBLE: (ImpossibleEvidence, "Pr(e) is 0"),
     TOO_UNLIKELY: (OutOfRange, "evidence is too unlikely"),
     NO_VARIABLE: (ValueError, "no variable %r in this image"),
-    NO_STATE: (ValueError, "no state %r: give its name or its index"),
+    NO_STATE: (ValueError, "no state %r: give a name or index"),
     AMBIGUOUS_STATE: (ValueError, "%d is a name too: quote it, or give the variable's index"),
     NOT_OBSERVABLE: (ValueError, "%r was not compiled with --observe"),
     NOT_QUERIED: (ValueError, "%r was not compiled with --query"),

@@ -60,8 +60,9 @@ def load(source: "Any") -> "Model":
             kind = extras.FullModel
         return kind(image, registers)
     except MemoryError:
-        needed = to_copy + 4 * registers[MEMORY_END]
-        raise MemoryError("model needs %d bytes in two pieces: load it early" % needed) from None
+        raise MemoryError(
+            "model needs %d bytes in two pieces: load it early" % (to_copy + 4 * registers[MEMORY_END])
+        ) from None
 
 
 class Model:
@@ -69,8 +70,8 @@ class Model:
 
     def __init__(self, image: "Any", registers: "list[int]", kernel: "Any" = None, m: "Any" = None) -> None:
         """For `load`. A simulator or a test may bring a kernel and a memory of its own."""
-        words = registers[MEMORY_END]
-        if m is None:  # a range has a length, so a board makes the array in one piece
+        if not m:  # a range has a length, so a board makes the array in one piece
+            words = registers[MEMORY_END]
             m = array("i", range(words)) if ON_BOARD else array("i", [0]) * words  # type: ignore[operator]
         self._m = m
         self._image = image

@@ -64,8 +64,9 @@ def _for_micropython(node: Any) -> Any:
         case ast.Expr(ast.Call(ast.Name("fault"), [ast.Constant(int(code)), *details])):
             kind, message = FAULTS[code]
             text: ast.expr = ast.Constant(message)
-            if details:  # in a tuple, since a detail that is a tuple itself would be taken apart
-                text = ast.BinOp(text, ast.Mod(), ast.Tuple(details, ast.Load()))
+            if details:  # a lone one needs a tuple around it only if it could be a tuple itself
+                bare = len(details) == 1 and ("%d" in message or syntax.called(details[0]) == "name_of")
+                text = ast.BinOp(text, ast.Mod(), details[0] if bare else ast.Tuple(details, ast.Load()))
             return ast.Raise(ast.Call(syntax.name(kind.__name__), [text], []))
         case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):  # printed in brackets, it would allocate
             if syntax.writes(node).isdisjoint(syntax.reads(node)):

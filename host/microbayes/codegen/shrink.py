@@ -11,7 +11,7 @@ from microbayes.codegen import syntax
 # `static_qstr_list`, in MicroPython's py/makeqstrdata.py. Nobody could mistake the first lot for part of a
 # model's interface.
 _FOR_ATTRIBUTES = "ArithmeticError AssertionError AttributeError BaseException EOFError Ellipsis".split()
-_FOR_ARGUMENTS = "isalpha isdigit islower isspace isupper lstrip rstrip rsplit".split()
+_FOR_ARGUMENTS = [*_FOR_ATTRIBUTES, "isalpha", "isdigit"]  # a module lists each name once, whatever it is for
 _FOR_GLOBALS = """
     append args close copy endswith extend find format from_bytes get insert items join keys little lower main
     pop popitem read readinto readline remove replace reverse rfind rindex send sep setdefault sort split

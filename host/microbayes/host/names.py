@@ -17,7 +17,7 @@ import array, builtins, gc, math, micropython, sys
 types = int, float, str, bytes, bytearray, list, dict, set, array.array, sys.stdin
 for each in (array, builtins, gc, math, micropython) + types:
     print(*dir(each))
-print("array gc math rb seek <lambda> <listcomp> <dictcomp> <setcomp> <genexpr>")
+print("sys implementation _mpy array gc math rb seek <lambda> <listcomp> <dictcomp> <setcomp> <genexpr>")
 """
 # Equal strings are one object only if they are in a pool. This script has no name of its own but `_`.
 _UNKNOWN = "for _ in {!r}: print(int(str(_, 'utf-8') is not str(_, 'utf-8')))"

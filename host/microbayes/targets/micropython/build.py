@@ -9,7 +9,8 @@ import mpy_cross
 
 from microbayes.codegen import package_sources
 from microbayes.errors import MicrobayesError, unknown
-from microbayes.request.options import ARCHES
+from microbayes.request.arches import ARCHES, BYTECODE
+from microbayes.targets.micropython.guard import for_any_firmware, guarded
 
 
 @functools.cache
@@ -17,10 +18,10 @@ def build(arch: str) -> dict[str, bytes]:
     """The files of the package `ubayes`, by name. The kernel is viper, unless `arch` is "bytecode"."""
     if arch not in ARCHES:
         raise unknown("architecture", arch, ARCHES)
-    return {
-        f"{name}.mpy": cross_compile(source, arch)
-        for name, source in package_sources(arch, small=True).items()
-    }
+    sources = package_sources(arch, small=True)
+    if arch != BYTECODE:
+        sources = guarded(sources, arch, cross_compile("@micropython.viper\ndef f(): pass", arch))
+    return {f"{name}.mpy": for_any_firmware(cross_compile(text, arch)) for name, text in sources.items()}
 
 
 @functools.cache
@@ -29,7 +30,7 @@ def cross_compile(source: str, arch: str, name: str = "ubayes") -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "ubayes.py")
         path.write_text(source, "utf-8")
-        march = [] if arch == "bytecode" else [f"-march={arch}"]
+        march = [] if arch == BYTECODE else [f"-march={arch}"]
         # -O3 leaves out line numbers, which would take heap.
         process = mpy_cross.run("-O3", *march, "-s", name, str(path), stderr=subprocess.PIPE, text=True)
         _, errors = process.communicate()

@@ -28,11 +28,7 @@ def _about_build(arch: str, place: str) -> list[str]:
         return ["Build: no native code, so runs are many times slower than the times that compile gave"]
     if place == "frozen":
         return ["Build: native code, for the firmware's own processor, on MicroPython 1.23 or later"]
-    return [
-        f"Build: native code for {arch} ({runs_on(arch)}), on MicroPython 1.23 or later",
-        "If `import ubayes` raises a ValueError about .mpy, the board needs another --arch: "
-        "`microbayes flash` finds it",
-    ]
+    return [f"Build: native code for {arch} ({runs_on(arch)}), on MicroPython 1.23 or later"]
 
 
 def _usage(shipment: Shipment, place: str) -> str:
