@@ -1,8 +1,11 @@
+import json
+
 import pytest
 
 import emulated
 from helpers import runtimes
 from helpers.paths import SHARED
+from microbayes.cli import main
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +28,27 @@ def micropython(request):
 def firmware(request):
     """Each bare-metal firmware in turn. For just one, call `runtimes.firmware`."""
     return runtimes.firmware(request.param)
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the words of `line`, and then `more`. Returns the status, the output and the errors."""
+
+    def run(line, *more):
+        try:
+            status = main([*line.split(), *more])
+        except SystemExit as leaving:
+            status = leaving.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def as_json(command):
+    def run(line, *more):
+        status, output, errors = command(f"{line} --json", *more)
+        assert status == 0, errors
+        return json.loads(output)
+
+    return run

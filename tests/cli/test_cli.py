@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import microbayes
+from helpers.folders import contents
 from microbayes import reference
-from microbayes.cli import main
 from microbayes.host.micropython import find
 
 # A variable's name, and its states. Each depends on the one before it.
@@ -53,7 +53,7 @@ def files(tmp_path_factory):
     (folder / "odd.xml").write_bytes(odd_file())
     microbayes.compile(folder / "pump.xdsl", soft=["Heat"]).save(folder / "pump.dtree")
     microbayes.compile(folder / "odd.xml", mpe=True).save(folder / "odd.dtree")
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return contents(folder)
 
 
 @pytest.fixture(autouse=True)
@@ -61,30 +61,6 @@ def folder(files, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, data in files.items():
         Path(name).write_bytes(data)
-
-
-@pytest.fixture
-def command(capsys):
-    """Run the words of `line`, and then `more`. Returns the status, the output and the errors."""
-
-    def run(line, *more):
-        try:
-            status = main([*line.split(), *more])
-        except SystemExit as leaving:
-            status = leaving.code
-        return status, *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def as_json(command):
-    def run(line, *more):
-        status, output, errors = command(f"{line} --json", *more)
-        assert status == 0, errors
-        return json.loads(output)
-
-    return run
 
 
 def test_json_is_one_object_with_the_promised_keys(as_json):
@@ -208,7 +184,7 @@ def test_a_mistake_gets_a_message_and_changes_no_file(command, files, line):
         assert status in (1, 2)
         assert MISTAKES[line] in errors
         assert output == ""
-    assert {path.name: path.read_bytes() for path in Path().iterdir()} == files
+    assert contents() == files
 
 
 @pytest.mark.parametrize("kept", [0, 20, -1])

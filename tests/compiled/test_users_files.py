@@ -6,6 +6,7 @@ import pytest
 
 import microbayes
 import networks
+from helpers.folders import contents
 from microbayes.board.payload import Payload
 from microbayes.cli import main
 
@@ -25,10 +26,6 @@ def folder(tmp_path, monkeypatch):
 
 def stripped(seed=0):
     return microbayes.compile(networks.ladder(2, seed=seed), strip_names=True)
-
-
-def contents():
-    return {path: path.read_bytes() for path in Path().iterdir()}
 
 
 def refused(action, match):

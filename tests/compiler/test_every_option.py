@@ -8,7 +8,6 @@ import math
 import random
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +16,7 @@ import microbayes
 import networks
 import ubayes
 from check_answers import POSTERIOR_TOLERANCE, log_tolerance
+from helpers.paths import INPUTS
 from microbayes import reference
 from microbayes.cli import main
 from microbayes.image import encode
@@ -186,7 +186,7 @@ def test_every_combination_of_options(first):
 
 
 def test_soft_evidence_beside_a_larger_variable(tmp_path):
-    network, path = Path(__file__).with_name("soft12.bif"), tmp_path / "m.dtree"
+    network, path = INPUTS / "soft12.bif", tmp_path / "m.dtree"
     assert main(["compile", str(network), "--soft", "Wet", "--query", "Wet", "-o", str(path)]) == 0
     model = ubayes.load(path)
     model.weigh("Wet", [2, 1])
@@ -206,7 +206,7 @@ def faulty_encoder(request, monkeypatch):
 
 
 def test_an_image_that_fails_its_trial_is_never_saved(faulty_encoder, tmp_path, capsys):
-    network, path = Path(__file__).with_name("soft12.bif"), tmp_path / "m.dtree"
+    network, path = INPUTS / "soft12.bif", tmp_path / "m.dtree"
     assert main(["compile", str(network), "-o", str(path)]) == 1
     assert "failed its trial run" in capsys.readouterr().err
     with pytest.raises(microbayes.MicrobayesError, match="failed its trial run"):

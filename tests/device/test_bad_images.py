@@ -112,6 +112,30 @@ def test_too_little_heap_is_a_memory_error_with_the_bytes_needed(port, arena):
         python(port).run(driver, {"model": data}, free=python(port).charge() + 16000, timeout=60)
 
 
+def test_a_heap_with_room_but_no_large_piece_says_what_to_do():
+    large = microbayes.compile(networks.from_parents([[], [], [0, 1]], [40, 40, 4]), effort="low")
+    body = """\
+    gc.collect()
+    kept = [None] * (gc.mem_free() // 2000)
+    for size in (4000, 2000):
+        try:
+            for k in range(len(kept)):
+                kept[k] = kept[k] or bytearray(size)
+        except MemoryError:
+            pass
+    for k in range(0, 100, 2):
+        kept[k] = None
+    gc.collect()
+    try:
+        ubayes.load("model")
+    except MemoryError as error:
+        return gc.mem_free(), str(error)"""
+    free, message = on_device("i386", "viper", body, model=large)
+    needed = len(large.data) + 4 * memory_words(large.data)
+    assert free > 2 * needed
+    assert message == f"model needs {needed} bytes in two pieces: load it early"
+
+
 def test_a_file_too_large_for_the_heap_is_judged_by_its_header():
     large = microbayes.compile(networks.from_parents([[], [], [0, 1]], [40, 40, 4]), effort="low").data
     driver = "def main():\n    import ubayes\n    ubayes.load('model')"

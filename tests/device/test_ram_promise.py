@@ -10,15 +10,13 @@ import pytest
 import check_answers
 import microbayes
 import networks
-from helpers.device_support import everything, python, renamed
+from helpers.device_support import REMEASURE, everything, python, renamed
 from microbayes.host.heap import Job
 from microbayes.host.micropython import OutOfHeap
 from microbayes.host.names import added_names
 from microbayes.request.options import ARCHES, PLACES
 from microbayes.targets.micropython import account as budget
 from microbayes.targets.micropython.surroundings import Surroundings, edges
-
-REMEASURE = "ubayes has changed in size: run tools/measure_heap.py, and commit the new heap.json"
 
 MODELS = {
     "one variable": (networks.from_parents([[]]), {}),

@@ -5,11 +5,9 @@ import shutil
 import pytest
 
 import microbayes
-from helpers.paths import ROOT
+from helpers.paths import EXAMPLES
 from microbayes import reference
 from microbayes.cli import main
-
-EXAMPLES = ROOT / "docs" / "examples"
 
 HARDWARE = """
 import asyncio, micropython, sys

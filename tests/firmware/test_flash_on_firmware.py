@@ -9,13 +9,14 @@ import pytest
 
 import microbayes
 import networks
-from helpers.paths import OLD_IMAGES, ROOT
+from helpers.manual import tutorial_loop
+from helpers.paths import EXAMPLES, OLD_IMAGES
 from microbayes import BoardError, reference
 from microbayes.board import probe, selftest
 from microbayes.board.payload import Payload
 from microbayes.cli import main
 
-PUMP = ROOT / "docs" / "examples" / "pump.toml"
+PUMP = EXAMPLES / "pump.toml"
 FIXTURES = sorted(OLD_IMAGES.glob("*.dtree"))
 
 # A reading in each state of each pin, by pump.toml. A state of None is a broken wire.
@@ -77,12 +78,6 @@ def pump(tmp_path_factory):
 @functools.cache
 def grid(**options):
     return microbayes.compile(networks.grid(3, 3, states=3), effort="low", **options)
-
-
-def tutorial_loop():
-    blocks = re.findall(r"^```python.*\n((?s:.*?))^```$", (ROOT / "docs/tutorial.md").read_text(), re.M)
-    (loop,) = [block for block in blocks if "ubayes.load" in block and "while True" in block]
-    return loop
 
 
 def expected_failing(scene):

@@ -9,15 +9,12 @@ import measure_heap
 import microbayes
 import networks
 from firmware_heap import FORMAT, MOUNT, job_on
-from helpers import runtimes
-from helpers.paths import EXAMPLES
+from helpers import runtimes, small_networks
+from helpers.device_support import REMEASURE, python
 from microbayes.board.payload import Payload
-from microbayes.host.micropython import find
 from microbayes.host.names import added_names
 from microbayes.targets.micropython import account as budget
 from microbayes.targets.micropython.surroundings import edges
-
-REMEASURE = "ubayes has changed in size: run tools/measure_heap.py, and commit the new heap.json"
 
 # A plain main.py, with nothing of the launcher's. It fills all of the heap but one piece by itself.
 MAIN = """\
@@ -47,21 +44,16 @@ print(model.posterior("Bearing")["failing"])
 
 
 @functools.cache
-def unix():
-    return find(runtimes.get("i386").path)
-
-
-@functools.cache
 def image(name):
     if name == "pump":
-        return microbayes.compile(EXAMPLES / "pump.bif", config=EXAMPLES / "pump.toml", effort="low")
+        return small_networks.pump()
     more = {"mpe": True, "joint": [0, 5], "soft": [4]} if name == "extras" else {}
     return microbayes.compile(networks.grid(3, 3), effort="low", **more)
 
 
 @pytest.mark.parametrize("name", ["core", "extras"])
 def test_the_account_is_enough_at_each_edge_of_a_pool_and_within_a_tenth(firmware, name):
-    with job_on(firmware, image(name), unix()) as job:
+    with job_on(firmware, image(name), python("i386")) as job:
         assert 1 <= job.promised / job.least() <= 1.1
         job.around = edges(len(job.names), 20 if firmware.name == "m0" else 10)
         job.run(job.promised)
@@ -70,7 +62,7 @@ def test_the_account_is_enough_at_each_edge_of_a_pool_and_within_a_tenth(firmwar
 @pytest.mark.parametrize("name", ["core", "extras"])
 @pytest.mark.parametrize(("place", "arch"), [("ram", "bytecode"), ("romfs", None), ("frozen", None)])
 def test_the_account_is_enough_for_each_place_and_build(firmware, name, place, arch):
-    with job_on(firmware, image(name), unix(), place, arch) as job:
+    with job_on(firmware, image(name), python("i386"), place, arch) as job:
         job.run(job.promised)
 
 
@@ -106,7 +98,7 @@ def test_every_name_that_the_import_adds_is_counted(firmware, name):
         program = "import micropython\nmicropython.qstr_info(1)\nprint('==')\nimport ubayes\n"
         printed = board.run(program + "ubayes.load('model.dtree')\nmicropython.qstr_info(1)")
     before, after = (set(re.findall(r"^Q\((.*)\)$", part, re.MULTILINE)) for part in printed.split("==\n"))
-    counted = set(added_names(unix(), firmware.arch, image(name).summary.needs_extras))
+    counted = set(added_names(python("i386"), firmware.arch, image(name).summary.needs_extras))
     assert after - before <= counted and len(counted - after) <= 3
 
 
@@ -115,7 +107,7 @@ def test_every_name_that_the_import_adds_is_counted(firmware, name):
 @pytest.mark.parametrize(("place", "arch"), [("ram", "x86"), ("frozen", "x86")])
 def test_the_size_of_the_interpreter_is_pinned(place, arch, extras):
     boards = [runtimes.firmware("m0"), runtimes.firmware("rv32"), *[None] * (place == "ram")]
-    found = measure_heap.beyond(unix(), place, arch, "memory", extras, boards)
+    found = measure_heap.beyond(python("i386"), place, arch, "memory", extras, boards)
     pinned = budget.MEASURED[budget.setting(place, arch, extras)]["module"]
     # Names' text is kept 128 bytes at a time, and the figure may be that of a smaller image.
     assert pinned - 512 <= found <= pinned + 128, REMEASURE

@@ -9,25 +9,12 @@ import pytest
 
 from helpers import format_samples as samples
 from helpers.format_samples import each_format, load, refused
+from helpers.paths import INPUTS
 from microbayes import Builder, NetworkError, read, reference
 
-ROOT_NO_TABLE = """// ~->[DNET-1]->~
-bnet N {
-node Load { kind = NATURE; discrete = TRUE; states = (low, high); parents = (); belief = (0.5, 0.5); };
-node Leak { kind = NATURE; discrete = TRUE; chance = CHANCE; states = (yes, no); parents = (Load);
-  probs = ((0.2, 0.8), (0.6, 0.4)); };
-};
-"""
-ZERO_COUNT_ROW = """net {}
-node A { states = ("a" "b"); }
-node B { states = ("y" "n"); }
-potential (A) { data = ( 50 0 ); }
-potential (B | A) { data = (( 10 40 ) ( 0 0 )); }
-"""
-PYAGRUM_MARKOV = (
-    "MARKOV\n3 # nbr Nodes\n2 2 2 \n2 # nbr Factors \n2 1 0 \n2 1 2 \n\n"
-    "4 # {0, 1}\n  1 2 \n  3 4 \n\n4 # {1, 2}\n  1 10 \n  100 1000 \n\n\n"
-)
+ROOT_NO_TABLE = (INPUTS / "root_no_table.dne").read_text()
+ZERO_COUNT_ROW = (INPUTS / "zero_count_row.net").read_text()
+PYAGRUM_MARKOV = (INPUTS / "pyagrum_markov.uai").read_text()
 NAMED = pytest.mark.parametrize("write", samples.WRITERS[:-1], ids=lambda write: write.__name__)
 
 

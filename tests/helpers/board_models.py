@@ -9,6 +9,8 @@ import networks
 from microbayes import reference
 from microbayes.image.constants import constants_path
 
+VIPER = "@micropython.viper\ndef double(x: int) -> int:\n    return 2 * x\n"
+
 
 @functools.cache
 def network(seed):

@@ -15,6 +15,7 @@ from ubayes import layout
 from ubayes.directory import count_live_states
 from ubayes.results import posterior_address
 
+REMEASURE = "ubayes has changed in size: run tools/measure_heap.py, and commit the new heap.json"
 BUILDS = [(port, build) for port in runtimes.NAMES for build in ("viper", "bytecode")]
 every_build = pytest.mark.parametrize(("port", "build"), BUILDS)
 

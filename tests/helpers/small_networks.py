@@ -1,14 +1,13 @@
 """Networks whose names are easy to mistake for something else."""
 
+import shutil
 from functools import cache
 
 import numpy as np
 
 import microbayes
-from helpers.paths import EXAMPLES
+from helpers.paths import EXAMPLES, INPUTS
 from microbayes.networks.network import Network, Table, Variable
-
-THREE_UAI = "BAYES 3 2 2 2 3 1 0 2 0 1 2 1 2 2 0.5 0.5 4 0.9 0.1 0.2 0.8 4 0.7 0.3 0.1 0.9"
 
 
 def pair(name, states, chances, **options):
@@ -24,5 +23,5 @@ def pump(**options):
 
 
 def three(folder, **options):
-    (folder / "three.uai").write_text(THREE_UAI)
+    shutil.copy(INPUTS / "three.uai", folder)
     return microbayes.compile(folder / "three.uai", **options)

@@ -133,6 +133,8 @@ class UnixBoard:
     def _serve(self):
         process, raw = self._power_up(), False
         while self._allowance != 0:
+            # Looked at before the wait, so that no byte that was sent earlier is missed.
+            unplugged, exited = self._unplugged.is_set(), process.poll() is not None
             ready = select.select([self._outside, self._inside], [], [], 0.005)[0]
             if self._inside in ready:
                 os.write(self._outside, os.read(self._inside, 4096))
@@ -144,9 +146,9 @@ class UnixBoard:
                 if not raw and data.endswith(b"\x04"):
                     self.restarted.set()
                 os.write(self._inside, data)
-            elif self._unplugged.is_set():
+            elif unplugged:
                 break
-            elif process.poll() is not None:  # the unix port exits where a board has a soft reset
+            elif exited:  # the unix port exits where a board has a soft reset
                 process = self._power_up()
                 os.write(self._outside, b"MPY: soft reboot\r\n")
                 os.write(self._inside, b"\x01" if raw else b"")

@@ -1,7 +1,9 @@
 """Compiled code is kept on disk, and no state of that cache stops a program or changes its answer."""
 
+import importlib
 import os
 import pickle
+import pkgutil
 import random
 import signal
 import subprocess
@@ -11,7 +13,10 @@ import time
 import numba
 import pytest
 from llvmlite.binding import ExecutionEngine
+from numba.core.caching import NullCache
+from numba.core.dispatcher import Dispatcher
 
+import microbayes
 from microbayes.support.jit import jit
 
 SOURCE = "def scale(x):\n    return 12345 * x\n"
@@ -117,3 +122,17 @@ def test_ctrl_c_is_not_lost_while_llvm_calls_python(folder, monkeypatch, request
         compiled(folder)(2)
         for _ in range(500):
             time.sleep(0.01)
+
+
+def test_nothing_in_the_package_keeps_code_in_a_cache_that_is_not_checked(folder):
+    for found in pkgutil.walk_packages(microbayes.__path__, "microbayes."):
+        if not found.name.endswith("__main__"):
+            importlib.import_module(found.name)
+    caches = {
+        type(value._cache)
+        for name, module in list(sys.modules.items())
+        if name.startswith("microbayes.")
+        for value in vars(module).values()
+        if isinstance(value, Dispatcher)
+    }
+    assert caches - {NullCache} == {type(compiled(folder)._cache)}

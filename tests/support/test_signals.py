@@ -14,11 +14,12 @@ import pytest
 import microbayes
 import networks
 from helpers import runtimes
+from helpers.paths import EXAMPLES
 from microbayes.cli import main
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 each_signal = pytest.mark.parametrize("number", SIGNALS, ids=lambda number: number.name)
-PATIENCE = 20  # seconds, on a busy machine. Left alone, the searches here would take hours.
+PATIENCE = 60  # seconds, on a busy machine. Left alone, the searches here would take hours.
 
 
 @contextmanager
@@ -44,10 +45,41 @@ def alive(process):
         return False
 
 
-@pytest.mark.parametrize("job", ["compile", "tradeoff"])
-def test_ctrl_c_stops_a_search_that_python_started(job):
+def worked(process):
+    """Seconds of processor time. Unlike the clock, that does not grow with the machine's load."""
+    return sum(psutil.Process(process.pid).cpu_times()[:2])
+
+
+def let_work(process, seconds):
+    until = worked(process) + seconds
+    while worked(process) < until:
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.02)
+
+
+def work_after(process, number):
+    """Send the signal, and return the processor time that the process takes to end."""
+    before, deadline = worked(process), time.monotonic() + PATIENCE
+    process.send_signal(number)
+    while alive(psutil.Process(process.pid)):
+        assert time.monotonic() < deadline, "it is still running"
+        time.sleep(0.02)
+    return worked(process) - before
+
+
+@pytest.mark.parametrize(
+    ("job", "status"),
+    [
+        ("microbayes.compile(networks.grid(6, 6), effort='max')", -signal.SIGINT),
+        ("microbayes.tradeoff(networks.grid(6, 6), effort='max')", -signal.SIGINT),
+        (f"sys.exit(main(['compile', {str(EXAMPLES / 'pump.bif')!r}, '--effort', 'max']))", 130),
+    ],
+    ids=["compile", "tradeoff", "command"],
+)
+def test_ctrl_c_stops_a_search(tmp_path, job, status):
     script = f"""
-import microbayes, networks
+import sys, microbayes, networks
+from microbayes.cli import main
 from microbayes.request import options
 from microbayes.plan import draft
 
@@ -58,13 +90,14 @@ def announced(*arguments, anneal=draft.anneal):
     return anneal(*arguments)
 
 draft.anneal, options.EFFORTS["max"] = announced, 1e6
-microbayes.{job}(networks.grid(6, 6), effort="max")
+{job}
 """
-    with started("-c", script) as process:
+    with started("-c", script, folder=tmp_path) as process:
         assert process.stdout.readline().startswith("searching"), process.stderr.read()
-        time.sleep(0.2)
+        let_work(process, 0.2)
         process.send_signal(signal.SIGINT)
-        assert process.wait(PATIENCE) == -signal.SIGINT
+        assert process.wait(PATIENCE) == status
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("runtime", ["cpython", "micropython"])
@@ -92,21 +125,21 @@ def test_a_stopped_simulation_leaves_nothing(tmp_path, number, runtime):
 
 
 @each_signal
-def test_a_command_ends_even_inside_compiled_code(tmp_path, number):
+def test_a_command_ends_within_two_seconds_even_inside_compiled_code(tmp_path, number):
     script = """
 import hashlib, subprocess
 from microbayes.support.files import replacing
 from microbayes.support.signals import stopping_on_signals
 
 with stopping_on_signals(), replacing("out"):
-    print(subprocess.Popen(["sleep", "30"]).pid, flush=True)
+    print(subprocess.Popen(["sleep", "120"]).pid, flush=True)
     hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1, 1024)
 """
     with started("-c", script, folder=tmp_path) as process:
         child = psutil.Process(int(process.stdout.readline()))
-        time.sleep(0.5)
-        process.send_signal(number)
-        assert process.wait(PATIENCE) == 128 + number
+        let_work(process, 0.2)
+        assert work_after(process, number) < 2
+        assert process.wait() == 128 + number
     assert not any(tmp_path.iterdir()) and not alive(child)
 
 

@@ -9,6 +9,7 @@ import microbayes
 import networks
 import ubayes
 from helpers.board_models import answer, ask, image, saved
+from helpers.folders import contents
 from helpers.manifests import frozen_by
 from microbayes.cli import main
 from microbayes.targets.micropython import folder as exporting
@@ -16,7 +17,7 @@ from microbayes.targets.micropython.build import build, cross_compile
 
 
 def names(folder):
-    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+    return set(contents(folder))
 
 
 @pytest.mark.parametrize("kind", ["viper", "bytecode", "source"])
@@ -133,13 +134,10 @@ def test_a_refused_export_writes_nothing(tmp_path, capsys, name, options, reason
     assert not (tmp_path / "out").exists()
 
 
-def contents(folder):
-    return {name: (folder / name).read_bytes() for name in names(folder)}
-
-
 def test_the_board_may_be_named_to_compile_and_the_build_is_described(tmp_path, capsys):
     assert main(["export", str(saved(tmp_path, arch="ESP32-S3")), "-o", str(tmp_path / "out")]) == 0
-    assert "native code for xtensawin (esp32, " in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "native code for xtensawin (esp32, " in printed and "the board needs another --arch" in printed
     assert (tmp_path / "out/ubayes/__init__.mpy").read_bytes() == build("xtensawin")["__init__.mpy"]
 
 

@@ -5,12 +5,11 @@ import sys
 import pytest
 
 import microbayes
-from helpers.board_models import answer, ask, image, saved
+from helpers.board_models import VIPER, answer, ask, image, saved
 from helpers.manifests import frozen_by
-from helpers.paths import ROOT
+from helpers.paths import EXAMPLES
 from microbayes import reference
 
-VIPER = "@micropython.viper\ndef double(x: int) -> int:\n    return 2 * x\n"
 WITHIN = """\
 import gc
 def main():
@@ -27,7 +26,7 @@ main()
 
 @pytest.mark.parametrize("extras", [False, True])
 def test_frozen_firmware_answers_rightly_within_the_account(firmware, tmp_path, extras):
-    network, folder = microbayes.read(ROOT / "docs/examples/pump.bif"), tmp_path / "frozen"
+    network, folder = microbayes.read(EXAMPLES / "pump.bif"), tmp_path / "frozen"
     pump = microbayes.compile(network, place="frozen", ram="12KiB", mpe=extras, effort="low")
     pump.save(tmp_path / "pump.dtree")
     microbayes.export(tmp_path / "pump.dtree", folder, firmware.arch)

@@ -5,24 +5,19 @@ import shutil
 
 import pytest
 
-import microbayes
 from helpers import runtimes
-from helpers.paths import DOCS
+from helpers.manual import tutorial_loop
+from helpers.paths import EXAMPLES
+from helpers.small_networks import pump
 from microbayes import MicrobayesError, testing
 from microbayes.targets.micropython.build import cross_compile
 
-EXAMPLES = DOCS / "examples"
 LOAD = "import ubayes\nmodel = ubayes.load('pump.dtree')\nmodel.run()\n"
 
 
-@pytest.fixture(scope="module")
-def pump():
-    return microbayes.compile(EXAMPLES / "pump.bif", config=EXAMPLES / "pump.toml", effort="low")
-
-
 @pytest.fixture
-def main(tmp_path, pump):
-    pump.save(tmp_path / "pump.dtree")
+def main(tmp_path):
+    pump().save(tmp_path / "pump.dtree")
     return tmp_path / "main.py"
 
 
@@ -40,20 +35,15 @@ def least(main, source=None, below=0, **options):
     return int(re.search(r"needs ([\d,]+)", str(e.value))[1].replace(",", ""))
 
 
-def tutorial_loop():
-    blocks = re.findall(r"```python board\n(.*?)```", (DOCS / "tutorial.md").read_text("utf-8"), re.DOTALL)
-    return next(block for block in blocks if "while True" in block)
-
-
 @pytest.mark.parametrize("program", ["tutorial", "monitor"])
-def test_the_examples_run_as_they_are_and_the_least_heap_works(main, pump, program):
+def test_the_examples_run_as_they_are_and_the_least_heap_works(main, program):
     if program == "monitor":
         shutil.copy(EXAMPLES / "pump_monitor.py", main)
     else:
         main.write_text(tutorial_loop(), "utf-8")
     check(main, "48KiB")
     needed = least(main, below=20_000, seconds=8)
-    assert pump.ram_bytes - 5000 < needed < 48 * 1024
+    assert pump().ram_bytes - 5000 < needed < 48 * 1024
     check(main, needed, seconds=8)
     with pytest.raises(AssertionError, match="more than"):
         check(main, needed - 16, seconds=8)
@@ -64,11 +54,11 @@ def test_it_runs_on_the_other_ports(main, port):
     check(main, "64KiB", tutorial_loop(), port, seconds=2)
 
 
-def test_a_program_of_too_many_names_is_caught(main, pump):
+def test_a_program_of_too_many_names_is_caught(main):
     def needed(names):  # compiled, so that the names are nearly all that it costs
         module = "def f(x):\n    return " + " or ".join(f"x.n{n}" for n in range(names))
         (main.parent / "many.mpy").write_bytes(cross_compile(module, "bytecode"))
-        return least(main, "import many\n" + LOAD, below=pump.ram_bytes - 4000)
+        return least(main, "import many\n" + LOAD, below=pump().ram_bytes - 4000)
 
     # The sixty more take little by themselves, but make ubayes open a pool of 640.
     assert needed(600) - needed(540) > 4400
@@ -108,7 +98,7 @@ def test_a_shortage_is_found_wherever_it_happens(main, source):
     assert least(main, below=8000, inputs=inputs) > 9000
 
 
-def test_modules_and_files_are_found_beside_it_or_given(main, pump, tmp_path_factory):
+def test_modules_and_files_are_found_beside_it_or_given(main, tmp_path_factory):
     (main.parent / "lib" / "app").mkdir(parents=True)
     (main.parent / "lib" / "app" / "__init__.py").write_text("from .inner import *")
     (main.parent / "lib" / "app" / "inner.py").write_text("import driver")
@@ -120,7 +110,7 @@ def test_modules_and_files_are_found_beside_it_or_given(main, pump, tmp_path_fac
     assert in_ram - in_rom > pump.image_bytes / 2
 
     elsewhere = tmp_path_factory.mktemp("elsewhere") / "unit7.dtree"
-    pump.save(elsewhere)
+    pump().save(elsewhere)
     source = LOAD.replace("'pump.dtree'", "'unit%d.dtree' % 7")
     with pytest.raises(MicrobayesError, match=r"main.py\", line 2(.|\n)*ENOENT"):
         check(main, "48KiB", source)

@@ -1,8 +1,7 @@
 """The emulated boards have what the other tests take for granted of a real one."""
 
+from helpers.board_models import VIPER
 from microbayes.targets.micropython.build import cross_compile
-
-VIPER = "@micropython.viper\ndef double(x: int) -> int:\n    return 2 * x\n"
 
 
 def test_files_outlive_resets_and_native_code_runs(firmware):
