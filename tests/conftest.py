@@ -4,6 +4,7 @@ import pytest
 
 import emulated
 from helpers import runtimes
+from helpers.no_skips_in_ci import NO_SHARED
 from helpers.paths import SHARED
 from microbayes.cli import main
 
@@ -12,7 +13,7 @@ from microbayes.cli import main
 def shared():
     """The folder of reference networks and answers beside the checkout."""
     if not SHARED.is_dir():
-        pytest.skip("there is no folder 'shared' beside the checkout")
+        pytest.skip(NO_SHARED)
     return SHARED
 
 

@@ -9,7 +9,7 @@ import pyagrum as gum
 import pytest
 from numpy.testing import assert_allclose
 
-from helpers.format_samples import needs_shared
+from helpers.no_skips_in_ci import needs_shared
 from helpers.paths import SHARED
 from microbayes import NetworkError, read
 from microbayes.formats import read_evidence

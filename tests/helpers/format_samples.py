@@ -9,9 +9,6 @@ import numpy as np
 import pytest
 
 import microbayes
-from helpers.paths import SHARED
-
-needs_shared = pytest.mark.skipif(not (SHARED / "formats").is_dir(), reason="the shared files are absent")
 
 # The child comes before its parents, which differ in size and are not listed in the order declared.
 STATES = {

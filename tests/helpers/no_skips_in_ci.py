@@ -4,11 +4,17 @@ import os
 
 import pytest
 
+from helpers.paths import SHARED
+
+NO_SHARED = "there is no folder 'shared' beside the checkout"
+# For tests whose parameters come from that folder. With none, they never get to ask for the fixture.
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason=NO_SHARED)
+
 
 def _judged(report):
     if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
         reason = report.longrepr[2]
-        if not any(words in reason for words in ("folder 'shared'", "shared files")):
+        if NO_SHARED not in reason:
             report.outcome, report.longrepr = "failed", f"CI skips no test. {reason}"
     return report
 
