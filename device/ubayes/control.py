@@ -28,7 +28,7 @@ def execute(m: Words, image: Bytes, fuel: int, op: Instruction) -> int:
         fuel -= 1
         if op.opcode & KIND:
             fuel = multiply(m, image, op, fuel)
-            if op.opcode & SKIP_ON_ZERO and not m[NONZERO] | m[PAUSED]:
+            if op.opcode & SKIP_ON_ZERO and not (m[NONZERO] or m[PAUSED]):
                 op.opcode = END  # all that is left of this turn would be multiplied by zero
         if op.opcode == ZERO:
             fuel = zero(m, op, fuel)
@@ -36,7 +36,7 @@ def execute(m: Words, image: Bytes, fuel: int, op: Instruction) -> int:
             steer(m, op)
         if not m[PAUSED]:
             m[PC] = op.next
-    return m[UNFINISHED] | m[STALE]
+    return m[UNFINISHED] | m[STALE]  # each is 0 or 1
 
 
 def restart(m: Words) -> None:
@@ -72,13 +72,7 @@ def steer(m: Words, op: Instruction) -> None:
     if op.opcode == END:
         end_turn(m, op)
     elif op.opcode <= CALL:  # or LOOP
-        frame = m[SP]
-        if frame + FRAME_WORDS > m[ARENA_AT]:
-            fault(BAD_IMAGE)
-        m[SP] = frame + FRAME_WORDS
-        m[frame + EXIT] = op.next
-        m[frame + BODY] = m[frame + TARGET] = 0
-        m[frame + RESULT] = op.out.at
+        frame = push_frame(m, op)
         if op.opcode == LOOP:
             enter_loop(m, op, frame)
         else:
@@ -89,6 +83,18 @@ def steer(m: Words, op: Instruction) -> None:
         keep(m, op)
     else:
         forget(m)
+
+
+def push_frame(m: Words, op: Instruction) -> int:
+    """A frame that has one turn and no target, and then goes on after this instruction."""
+    frame = m[SP]
+    if frame + FRAME_WORDS > m[ARENA_AT]:
+        fault(BAD_IMAGE)
+    m[SP] = frame + FRAME_WORDS
+    m[frame + EXIT] = op.next
+    m[frame + BODY] = m[frame + TARGET] = 0
+    m[frame + RESULT] = op.out.at
+    return frame
 
 
 def enter_loop(m: Words, op: Instruction, frame: int) -> None:
@@ -109,7 +115,7 @@ def call(m: Words, op: Instruction, frame: int) -> None:
         cached = m[slot]
     if cached:
         m[op.out.at] = cached - 1
-        m[SP] = frame
+        m[SP] = frame  # which is not needed after all
     else:
         op.next += m[A]
 
@@ -126,6 +132,7 @@ def end_turn(m: Words, op: Instruction) -> None:
     if op.next and (word & STATE) + 1 < word >> SIZE_SHIFT:
         m[target] = word + 1
         return
+    # A loop frees its variable, and a routine fills its cache slot.
     m[target] = word & ~HELD if op.next else m[m[frame + RESULT]] + 1
     op.next = m[frame + EXIT]
     m[SP] = frame
@@ -171,6 +178,7 @@ def keep(m: Words, op: Instruction) -> None:
 
 
 def forget(m: Words) -> None:
+    """Take the mark HELD, or CHANGED, off every variable."""
     kept = ~(m[A] & (HELD | CHANGED))
     for variable in range(VARIABLES, m[EVIDENCE_AT]):
         m[variable] &= kept

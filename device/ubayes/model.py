@@ -81,7 +81,10 @@ class Model:
         self.start()
 
     def _find(self, key: "Any", variable: "int | None" = None, given_as: "Any" = None) -> int:
-        """The index of a variable, or of a state of `variable`, which the caller has `given_as` that."""
+        """The index of a variable, or of a state of `variable`. `given_as` is how the user wrote that one.
+
+        Beside a variable's name, an int may have been meant as a state's name, so then that is looked for.
+        """
         is_index = is_integer(key)
         if isinstance(given_as, str) or not is_index:
             for index, name in enumerate(each_name(self._m, self._image, variable)):

@@ -2,7 +2,7 @@
 
     check -> fold -> inline -> simplify -> allocate -> print
 
-Each pass takes Python syntax trees and returns new ones, which still run on CPython.
+Each pass takes Python syntax trees and returns new ones.
 """
 
 import functools
