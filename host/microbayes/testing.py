@@ -135,7 +135,7 @@ def assert_no_allocation(
     arch = parse_options({"arch": arch}).arch
     image, cases = Image.open(image), _listed(cases)
     model = image.model("cpython")
-    indexed = [index_calls(model, case) for case in cases]
+    indexed = [index_calls(model, case, of_states=True) for case in cases]
     driver = _LOCKED.format(cases=indexed, loop=textwrap.indent(textwrap.dedent(loop), "    "))
     words = find(micropython).run(driver, {"model.dtree": image.data}, arch=arch).split()
     if words[-2:-1] == ["allocated"]:
@@ -152,7 +152,7 @@ def assert_work_at_most(image: Source, work: float, cases: Iterable[Evidence] | 
         return
     for case in _listed(cases):
         model = image.model("auto")  # a fresh one, with no caches left from the last case
-        for method, variable, argument in index_calls(model, case):
+        for method, variable, argument in index_calls(model, case, of_states=True):
             getattr(model, method)(variable, argument)
         model.run()
         if not model.work() <= work:

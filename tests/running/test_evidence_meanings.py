@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import random
 from array import array
 from pathlib import Path
 
@@ -10,9 +11,11 @@ import numpy as np
 import pytest
 
 import microbayes
+import networks
 import ubayes
+from helpers.paths import ROOT
 from helpers.small_networks import pair, pump, three
-from microbayes import OptionError
+from microbayes import OptionError, reference
 from microbayes.cli import main
 from microbayes.networks.network import Network, Table, Variable
 from microbayes.running.evidence import index_calls
@@ -134,7 +137,8 @@ def test_a_value_means_the_same_to_the_model_and_in_a_case(images, image, method
         ("gear", "X", np.nan, PRIOR),
         ("sensor", "X", np.float32("nan"), PRIOR),
         ("sensor", "X", True, "no state named True"),
-        ("sensor", 0, 1, "in place of 0, write 'X:reading' or 'X:state'"),
+        ("sensor", 0, 1, 0.5),
+        ("sensor", 0, 1.0, "in place of 0, write 'X:reading' or 'X:state'"),
         ("sensor", "X:state", 1, 0.5),
         ("numbered sensor", "X", 1, "'X:reading' or 'X:state'"),
         ("stripped sensor", 0, 1.0, "'0:reading' or '0:state'"),
@@ -287,10 +291,8 @@ def test_an_evidence_file_counts_the_network_s_variables(query, tmp_path):
     words, part = ("--evidence", "three.evid"), {"query": ["1"], "observe": ["1", "2"]}
     assert query(three(tmp_path, **part), *words)["posteriors"]["1"]["0"] == 1
     for more in ((), ("--network", "three.uai")):
-        with pytest.raises(OptionError, match=r"three\.evid: .*without --strip-names"):
-            query(three(tmp_path, **part, strip_names=True), *words, *more)
-    whole = three(tmp_path, strip_names=True)
-    assert query(whole, *words, "--network", "three.uai")["posteriors"]["1"]["0"] == 1
+        assert query(three(tmp_path, **part, strip_names=True), *words, *more)["posteriors"]["0"]["0"] == 1
+        assert query(three(tmp_path, strip_names=True), *words, *more)["posteriors"]["1"]["0"] == 1
     with pytest.raises(OptionError, match="given twice"):
         query(three(tmp_path), *words, "1=1")
     with pytest.raises(OptionError, match="no variable 1, or it was not compiled with --observe"):
@@ -318,3 +320,40 @@ def test_an_explanation_out_of_range_hides_no_posterior(query, capsys):
     for answers in found + json.loads(capsys.readouterr().out)["cases"]:
         assert answers["too_unlikely"] == ["mpe"] and "mpe" not in answers
         assert list(answers["posteriors"]["v799"].values()) == pytest.approx([0.1] * 10, abs=1e-5)
+
+
+@pytest.mark.parametrize("strip_names", [False, True])
+def test_an_index_among_readings_could_be_a_broken_wire(strip_names):
+    image = pump(strip_names=strip_names)
+    assert microbayes.simulate(image, [{6: 1}]).log_evidence[0] == pytest.approx(-2.0716, abs=1e-4)
+    with pytest.raises(OptionError, match=r"case 2: .*reading 41250, so 0 could be.*:reading' or"):
+        microbayes.simulate(image, [{6: 41250}, {6: 0}])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_an_image_without_names_knows_its_variables_in_the_network(query, seed):
+    draw, network = random.Random(seed), networks.ladder(4, seed=seed)
+    asked, seen = draw.sample(range(8), 2)
+    listed = sorted({asked, seen, *draw.sample(range(8), draw.randint(0, 6))})
+    image = microbayes.compile(network, query=[asked], observe=listed, strip_names=True, effort="low")
+    Path("case.evid").write_text(f"1 {seen} 1")
+    found = query(image, "--evidence", "case.evid")["posteriors"][str(listed.index(asked))]
+    assert list(found.values()) == pytest.approx(reference.posteriors(network, {seen: 1})[asked], abs=1e-5)
+    assert microbayes.simulate(image, samples=5, network=network).error.max() < 1e-5
+    with pytest.raises(OptionError, match="has 10 variables, not 8"):
+        microbayes.simulate(image, samples=5, network=networks.ladder(5))
+
+
+def test_names_that_are_numbers_do_not_pass_for_indices(query):
+    variables = [Variable(name, ("0", "1")) for name in "12"]
+    network = Network(variables, [Table((v,), np.full(2, 0.5)) for v in range(2)])
+    Path("case.evid").write_text("1 1 0")
+    found = query(microbayes.compile(network), "--evidence", "case.evid")["posteriors"]
+    assert (found["1"]["0"], found["2"]["0"]) == (0.5, 1)
+
+
+def test_an_image_of_the_first_release_without_names_needs_its_network(query):
+    Path("case.evid").write_text("1 1 0")
+    image = microbayes.Image.open(ROOT / "tests/image/fixtures/v1_no_names.dtree")
+    with pytest.raises(OptionError, match="--network, or compile the image again"):
+        query(image, "--evidence", "case.evid")

@@ -4,6 +4,7 @@ import pytest
 
 from helpers import runtimes
 from helpers.device_support import everything
+from helpers.small_networks import pair
 from microbayes import MicrobayesError, testing
 
 
@@ -51,3 +52,15 @@ def test_work():
         testing.assert_work_at_most(image, image.work // 2, [observed, {}])
     with pytest.raises(ValueError, match="one or more"):
         testing.assert_work_at_most(image, 0, [])
+
+
+@pytest.mark.parametrize("low", [0, 50])
+@pytest.mark.parametrize(("key", "strip_names"), [(0, False), ("X", False), (0, True)])
+def test_an_index_for_a_sensor_is_a_state(key, strip_names, low):
+    sensors = {"X": {"thresholds": [100, 200], "range": [low, 300]}}
+    image = pair("X", "abc", [0.1, 0.5, 0.8], sensors=sensors, strip_names=strip_names)
+    loop = "model.run()\nassert model.ppm(0, 1) == 1000000"
+    testing.assert_no_allocation(
+        image, [{key: 1}, {key: 150}], loop=loop, micropython=runtimes.get("x64").path
+    )
+    testing.assert_work_at_most(image, image.work - 1, [{key: 1}])

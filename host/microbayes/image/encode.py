@@ -1,5 +1,6 @@
 """A whole image: its header, its sections and its checksum."""
 
+import itertools
 import struct
 import zlib
 from collections import Counter
@@ -9,7 +10,7 @@ from functools import cached_property
 
 from microbayes.errors import OptionError
 from microbayes.image.code import assemble
-from microbayes.image.summary import FACTS, Facts
+from microbayes.image.summary import FACTS, LISTED, Facts
 from microbayes.image.tables import Stored, Tables, encode_tables
 from microbayes.networks.network import Network, instantiations
 from microbayes.plan.part import Placed
@@ -168,6 +169,8 @@ class Encoder:
         }
         if names:
             sections[layout.NAMES] = bytes([width]) + spell([variable.name for variable in variables])
+        if not names or self._has_misleading_names():
+            sections[LISTED] = column(self._listed_runs())
         if self.question.bins:
             entries = [0] * len(self._listed)
             for v, bins in sorted(self.question.bins.items()):
@@ -178,6 +181,16 @@ class Encoder:
                 ]
             sections[layout.THRESHOLDS] = column(entries)
         return sections
+
+    def _has_misleading_names(self) -> bool:
+        """Names that are all numbers pass for indices in the network, as those of a UAI file are."""
+        names = [self.network.variables[v].name for v in self._listed]
+        return all(map(str.isdecimal, names)) and names != list(map(str, self._listed))
+
+    def _listed_runs(self) -> list[int]:
+        listed = set(self._listed)
+        runs = itertools.groupby(range(len(self.network.variables)), listed.__contains__)
+        return [0] * (0 in listed) + [len(list(run)) for _, run in runs]
 
 
 def seal(data: bytes) -> bytes:

@@ -1,14 +1,18 @@
 """The frame of an image as the host reads it: header fields, sections, and the compiler's own facts."""
 
+import itertools
 import struct
 import zlib
 from dataclasses import dataclass
 
 from ubayes import ImageError, layout, memory
+from ubayes.directory import count_states, listed_count
 from ubayes.faults import WRONG_CHECKSUM, fault
 from ubayes.loading import check_header, find_sections
 
-FACTS = layout.OPTIONAL  # the section that only the host reads
+# The sections that only the host reads.
+FACTS = layout.OPTIONAL
+LISTED = layout.OPTIONAL + 1  # runs of the network's variables: left out and listed, by turns
 _FACTS = struct.Struct("<dIIBB")
 # These codes are in saved images, so none may change or be used again.
 _PLACE_CODES = {"ram": 0, "romfs": 1, "frozen": 2}
@@ -66,6 +70,22 @@ class Summary:
         data = self.sections.get(tag, memoryview(b"\1"))
         width = data[0] or 1
         return [int.from_bytes(data[at : at + width], "little") for at in range(1, len(data), width)]
+
+    @property
+    def state_counts(self) -> list[int]:
+        """Of each listed variable."""
+        starts = (self.start(layout.DOMAINS) + at for at in self.column(layout.DOMAIN_OF))
+        return [count_states(self.registers, self.data, start) for start in starts]
+
+    def network_places(self) -> tuple[list[int], int] | None:
+        """Each listed variable's index in the network, and how many that has, if the image records it."""
+        if LISTED not in self.sections:
+            return None
+        runs = self.column(LISTED)
+        if sum(runs[1::2]) != listed_count(self.registers):
+            raise ImageError("bad image: its list of the network's variables is damaged")
+        ends = list(itertools.accumulate(runs))
+        return [v for run in zip(ends[::2], ends[1::2], strict=False) for v in range(*run)], sum(runs)
 
     @property
     def needs_extras(self) -> bool:

@@ -5,7 +5,7 @@ or refuses. A value means what it does to `observe`, `measure` or `weigh`, whose
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -48,8 +48,8 @@ class Field:
         if not (self._takes_readings and is_number(value)):
             return "observe", variable.state(value, self.by_name)
         number = variable.reading(value)
-        if not self.by_name and 0 <= number < len(variable.states):
-            return self._state_or_reading(number, number, surely_state=is_index(value) and not variable.named)
+        if not self.by_name and variable.indexes(number):
+            return self._state_or_reading(number, number, surely_state=is_index(value))
         return self._state_or_reading(variable.places.get(str(number)), number, surely_state=False)
 
     def text(self, text: str, commas_separate: bool = False) -> Finding:
@@ -132,15 +132,22 @@ def find_field(variables: Variables, key: Any, kinds: Collection[str] = KINDS) -
     return Field(variable.need("sensors") if kind == "reading" else variable, isinstance(key, str), kind)
 
 
-def index_calls(model: "HostModel", case: Mapping[Any, Any]) -> list[Call]:
+def index_calls(model: "HostModel", case: Mapping[Any, Any], of_states: bool = False) -> list[Call]:
     """A case, as `simulate` takes one, in the calls that give it to a model with no evidence.
 
     Each is made as `getattr(model, method)(variable, argument)`, on the host or on a board.
+    In a case `of_states`, an int that indexes a state means what it does to `observe`, even for a sensor.
     """
     if not isinstance(case, Mapping):
         raise OptionError(f"a case is a dictionary of evidence by variable, not {case!r}")
-    fields = ((find_field(model.variables, key), value) for key, value in case.items())
-    return gather((field.variable, field.value(value)) for field, value in fields)
+
+    def read(key: Any, value: Any) -> tuple[Variable, Finding | None]:
+        field = find_field(model.variables, key)
+        if of_states and not field.kind and field.variable.indexes(plain(value)):
+            field = replace(field, kind="state")
+        return field.variable, field.value(value)
+
+    return gather(read(key, value) for key, value in case.items())
 
 
 def gather(findings: Iterable[tuple[Variable, Finding | None]]) -> list[Call]:

@@ -15,19 +15,31 @@ if TYPE_CHECKING:
 
 def match(model: HostModel, network: "Network") -> list[int]:
     """The network's index of each of the image's variables."""
-    names = model.names()
-    if not model.named and len(names) != len(network.variables):
+    if model.named:
+        indices = {variable.name: v for v, variable in enumerate(network.variables)}
+        places = [indices.get(name, -1) for name in model.names()]
+    else:
+        places = _places_without_names(model, len(network.variables))
+    for variable, place in zip(model.variables, places, strict=True):
+        states = network.variables[place].states if place >= 0 else ()
+        if list(variable.states) != list(states if model.named else range(len(states))):
+            problem = f"other states for {variable.title}" if states else f"no variable {variable.title}"
+            raise OptionError(f"the image was not compiled from this network, which has {problem}")
+    return places
+
+
+def _places_without_names(model: HostModel, count: int) -> list[int]:
+    recorded, listed = model.summary.network_places(), len(model.variables)
+    if recorded and recorded[1] != count:
         raise OptionError(
-            f"the image has no names, and lists {len(names)} variables where the network has "
-            f"{len(network.variables)}, so they cannot be matched: compile it without --strip-names"
+            f"the image was not compiled from this network, which has {count} variables, not {recorded[1]}"
         )
-    indices = {variable.name if model.named else v: v for v, variable in enumerate(network.variables)}
-    for v, name in enumerate(names):
-        states = network.variables[indices[name]].states if name in indices else ()
-        if model.names(v) != list(states if model.named else range(len(states))):
-            problem = f"has other states for {name!r}" if states else f"has no variable {name!r}"
-            raise OptionError(f"the image was not compiled from this network, which {problem}")
-    return [indices[name] for name in names]
+    if not recorded and listed != count:
+        raise OptionError(
+            f"the image has no names, and lists {listed} variables where the network has {count}. "
+            "It is from microbayes 0.1.0, which did not record which they are: compile it again"
+        )
+    return recorded[0] if recorded else list(range(count))
 
 
 def file_findings(
@@ -52,14 +64,16 @@ def file_findings(
 
 
 def _evident_numbers(model: HostModel) -> list[int]:
-    """What `match` would give, where the image shows it: it lists all variables, or has UAI's names."""
+    """What `match` would give, where the image records it, lists all variables, or has UAI's names."""
+    if recorded := model.summary.network_places():
+        return recorded[0]
     if model.roles()["mpe"]:
         return list(range(len(model.variables)))
     if model.named and all(_is_numbered(variable) for variable in model.variables):
         numbers = [int(variable.name) for variable in model.variables]
         if numbers == sorted(set(numbers)):
             return numbers
-    other = "" if model.named else ", if the image lists them all; otherwise compile it without --strip-names"
+    other = "" if model.named else ", or compile the image again"
     raise OptionError(
         "its indices count the network's variables, and the image does not tell which of those it lists. "
         f"Give the network with --network{other}"

@@ -54,6 +54,9 @@ class Variable:
     def places(self) -> dict[Any, int]:
         return {state: at for at, state in enumerate(self.states)}
 
+    def indexes(self, value: Any) -> bool:
+        return is_index(value) and 0 <= value < len(self.states)
+
     def need(self, role: str) -> "Variable":
         if role in self.roles:
             return self
@@ -74,7 +77,7 @@ class Variable:
             return self._truth(value)
         if not isinstance(value, int):
             raise OptionError(f"{value!r} is no state of {self.title}: {self._ways()}")
-        indexes = 0 <= value < len(self.states)
+        indexes = self.indexes(value)
         if by_name and (namesake := self.places.get(str(value), value if indexes else None)) is not None:
             if namesake != value:
                 other = f", or {self.states[value]!r} for the one with that index" if indexes else ""

@@ -68,7 +68,7 @@ class Cases:
     blocks: Callable[[int], Iterator[Block]]  # of at most that many cases
     kept: tuple[str, ...] = ()
     withheld: tuple[str, ...] = ()  # the kept columns that could have been evidence
-    skipped: Callable[[], int] = int  # the lines that the user had left out, in the last pass so far
+    skipped: Callable[[], int] = int  # the lines left out, in the last pass so far
 
 
 def _meaning(variable: Variable, finding: Finding | None) -> _Meaning:
@@ -94,17 +94,42 @@ def _block(
     return Block(first, tuple(variable.index for variable, _ in columns), states, findings, kept)
 
 
+class _Series:
+    """The values of one column or key. Among readings, a 0 is likelier to be a broken wire than an index."""
+
+    def __init__(self, field: Field) -> None:
+        self.field = field
+        self._may_mix = "sensors" in field.variable.roles and not (field.kind or field.by_name)
+        self._examples: dict[str, Any] = {}  # of a state's index, and of a reading
+
+    def meaning(self, value: Any) -> _Meaning:
+        finding = self.field.value(value)
+        if finding and self._may_mix:
+            self._check_unmixed(value, *finding)
+        return _meaning(self.field.variable, finding)
+
+    def _check_unmixed(self, value: Any, method: str, argument: object) -> None:
+        variable = self.field.variable
+        by_index = method == "observe" and not (variable.named and isinstance(value, str | bool))
+        if by_index or (method == "measure" and not variable.indexes(argument)):
+            self._examples.setdefault(method, value)
+            if len(self._examples) > 1:
+                raise self.field.ambiguity(
+                    f"{variable.title} also has the reading {self._examples['measure']!r}, so "
+                    f"{self._examples['observe']!r} could be a reading out of range or the index of a state"
+                )
+
+
 class _Cells(dict[str, _Meaning]):
     """For one column, what each text means."""
 
     def __init__(self, field: Field) -> None:
-        self.field, self.variable = field, field.variable
-        self._examples: dict[str, str] = {}  # of a state's index, and of a reading
+        self.variable, self._series = field.variable, _Series(field)
 
     def __missing__(self, text: str) -> _Meaning:
         variable = self.variable
         try:
-            finding = self.field.value(text)
+            self[text] = meaning = self._series.meaning(text)
         except OptionError as error:
             if "observe" in variable.roles:
                 raise
@@ -113,20 +138,7 @@ class _Cells(dict[str, _Meaning]):
                 f"{variable.title} cannot get evidence in this image: give --keep {name!r} to copy "
                 f"the column to the results, or --ignore {name!r}"
             ) from error
-        if finding and "sensors" in variable.roles and not variable.named and not self.field.kind:
-            self._check_unmixed(text, *finding)
-        self[text] = meaning = _meaning(variable, finding)
         return meaning
-
-    def _check_unmixed(self, text: str, method: str, argument: object) -> None:
-        """Among readings, a 0 is likelier to be a broken wire than an index."""
-        if method == "observe" or (method == "measure" and argument not in self.variable.places):
-            self._examples.setdefault(method, text)
-            if len(self._examples) > 1:
-                raise self.field.ambiguity(
-                    f"the column has the reading {self._examples['measure']!r}, so "
-                    f"{self._examples['observe']!r} could be a reading out of range or the index of a state"
-                )
 
 
 def from_rows(
@@ -181,12 +193,13 @@ def from_mappings(model: HostModel, cases: Sequence[Mapping[Any, Any]]) -> Cases
     fields = {key: find_field(model.variables, key[1]) for key in keys}
     indices = sorted({each.variable.index for each in fields.values() if "observe" in each.variable.roles})
     columns = {v: column for column, v in enumerate(indices)}
+    series = {key: _Series(each) for key, each in fields.items()}
 
     @lru_cache(_REMEMBERED_CELLS, typed=True)
     def read(key: Any, value: Any) -> tuple[int | None, _Meaning]:
-        field = fields[type(key), key]
-        finding = field.value(value)
-        return columns[field.variable.index] if finding else None, _meaning(field.variable, finding)
+        each = series[type(key), key]
+        meaning = each.meaning(value)
+        return None if meaning is _UNOBSERVED else columns[each.field.variable.index], meaning
 
     def row(number: int, case: Mapping[Any, Any]) -> list[_Meaning]:
         found = [_UNOBSERVED] * len(columns)
