@@ -7,8 +7,10 @@ import pytest
 import microbayes
 import networks
 from helpers.folders import contents
+from helpers.paths import ROOT
 from microbayes.board.payload import Payload
 from microbayes.cli import main
+from microbayes.image.encode import seal
 
 OF_FIRST_RELEASE = """\
 # Indices for one image, written by microbayes. They change if it is compiled with other variables.
@@ -78,7 +80,7 @@ def test_two_images_cannot_share_a_module():
         (lambda: stripped(1).constants, "another image"),
         (lambda: stripped().constants.replace("R0C1 = 1", "R0C1 = 2"), "indices were changed"),
         (lambda: "R0C0 = 0\n", "did not write it"),
-        (lambda: OF_FIRST_RELEASE, r"0\.1\.0.*Compile the image again"),
+        (lambda: OF_FIRST_RELEASE, "another image"),
     ],
 )
 def test_a_stale_or_foreign_module_is_never_shipped(module, cause):
@@ -120,3 +122,25 @@ def test_only_a_plot_is_replaced_by_a_plot(name):
     refused(lambda: microbayes.tradeoff("rain.uai").plot(name), "not a plot")
     Path(name).unlink()
     assert [main(["inspect", "m.dtree", "--plot-tree", name]) for _ in range(2)] == [0, 0]
+
+
+def test_a_module_of_the_first_release_goes_with_an_image_of_its_shape():
+    old = (ROOT / "tests/image/fixtures/v1_no_names.dtree").read_bytes()
+    model, lines = microbayes.load(old, "cpython"), [OF_FIRST_RELEASE.splitlines()[0]]
+    for v in model.names():
+        lines += ["", f"V{v} = {v}  # 'v{v}'", *(f"V{v}_S{s} = {s}  # 's{s}'" for s in model.names(v))]
+    Path("m-1.dtree").write_bytes(old)
+    Path("m_1_names.py").write_text("\n".join(lines))
+    microbayes.export("m-1.dtree", "board", "bytecode")
+    assert Path("board/m_1_names.py").read_text() == "\n".join(lines)
+    with pytest.raises(microbayes.OptionError, match=r"belongs to m-1\.dtree"):
+        stripped().save("m_1.dtree")
+
+    other = bytearray(old[:-4])
+    other[45] ^= 1  # the last bit of the bound on its work
+    Path("m_1.dtree").write_bytes(seal(bytes(other)))
+    with pytest.raises(microbayes.OptionError, match=r"could as well belong to m_1\.dtree"):
+        Payload.open("m-1.dtree")
+    Path("m_1_names.py").write_text("\n".join(lines[:-1]))
+    with pytest.raises(microbayes.OptionError, match="another image"):
+        Payload.open("m-1.dtree")

@@ -9,12 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from microbayes.errors import OptionError
+from microbayes.image.summary import LISTED, Summary
 from microbayes.support import ownership
+from ubayes import ImageError
+from ubayes.layout import NAMES
 
 if TYPE_CHECKING:
     from microbayes.networks.network import Variable
 
 _MARK = "# These indices hold only for the image that was compiled with them. Fingerprint: "
+_OLD_HEADING = "# Indices for one image, written by microbayes."
 _INDEX = re.compile(r"^(\w+) *= *(\d+) *# *['\"]", re.MULTILINE)
 
 
@@ -53,7 +57,19 @@ def _mark(text: str, image: bytes) -> str:
 def belongs(module: bytes, image: bytes) -> bool:
     """Whether the module was written for this image, and still has its indices. Users may add to it."""
     text = ownership.text_of(module)
-    return _mark(text, image) in text
+    return _fits_old_image(text, image) if text.startswith(_OLD_HEADING) else _mark(text, image) in text
+
+
+def _fits_old_image(text: str, image: bytes) -> bool:
+    """Version 0.1.0 wrote no fingerprint, so only the numbers of variables and states can be compared."""
+    try:
+        summary = Summary(image)
+    except ImageError:
+        return False
+    if NAMES in summary.sections or LISTED in summary.sections:  # it has no module, or is a later version's
+        return False
+    expected = [index for v, count in enumerate(summary.state_counts) for index in (v, *range(count))]
+    return [index for _, index in _INDEX.findall(text)] == list(map(str, expected))
 
 
 def read_constants(path: Path, image: bytes) -> bytes | None:
@@ -62,11 +78,12 @@ def read_constants(path: Path, image: bytes) -> bytes | None:
     if not module.is_file():
         return None
     if belongs(data := module.read_bytes(), image):
-        return data
-    if _MARK.encode() in data:
+        rivals = [] if _MARK.encode() in data else [x for x in _users(path) if x.read_bytes() != image]
+        if not rivals:
+            return data
+        cause = f"it is from microbayes 0.1.0, and could as well belong to {rivals[0]}"
+    elif _MARK.encode() in data or _OLD_HEADING.encode() in data:
         cause = "it was written for another image, or its indices were changed"
-    elif b"written by microbayes" in data:
-        cause = "it is from microbayes 0.1.0, which did not record the image"
     else:
         cause = "microbayes did not write it"
     raise OptionError(
@@ -77,13 +94,18 @@ def read_constants(path: Path, image: bytes) -> bytes | None:
 
 def other_user(path: Path) -> Path | None:
     """Another image that the module of names of `path` belongs to: m-1.dtree, say, for m_1.dtree."""
+    users = _users(path)
+    return None if not users or path in users else users[0]
+
+
+def _users(path: Path) -> list[Path]:
+    """The images that the module of names of `path` may belong to."""
     module = constants_path(path)
     if not module.is_file():
-        return None
+        return []
     data, name = module.read_bytes(), module.name.casefold()
     alike = [path, *(each for each in path.parent.iterdir() if constants_path(each).name.casefold() == name)]
-    user = next((each for each in alike if each.is_file() and belongs(data, each.read_bytes())), None)
-    return None if user is path else user
+    return [each for each in alike if each.is_file() and belongs(data, each.read_bytes())]
 
 
 def check_constants(path: Path) -> None:
