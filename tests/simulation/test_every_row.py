@@ -5,6 +5,7 @@ import io
 import json
 import random
 import re
+import shlex
 
 import pytest
 
@@ -78,13 +79,17 @@ def test_true_labels_are_copied_and_are_no_evidence(simulate):
     assert evidence(simulate(image, log, "--keep", "X", "--observe", "X")) == [{"X": "b", "Effect": "yes"}]
 
 
-def test_a_kept_sensor_must_be_said_to_be_evidence_or_not(simulate):
-    words = pump(), "FlowMeter\n33900\n", "--keep", "FlowMeter"
-    with pytest.raises(OptionError, match=r"add --observe 'FlowMeter' .* or --ignore 'FlowMeter'"):
-        simulate(*words)
-    for option, expected in (("--observe", {"FlowMeter": "low"}), ("--ignore", {})):
-        (case,) = simulate(*words, option, "FlowMeter")["cases"]
-        assert (case["input"], case["evidence"]) == ({"FlowMeter": "33900"}, expected)
+@pytest.mark.parametrize(
+    ("title", "cell", "state"), [("FlowMeter", "33900", "low"), ("DripTray", "wet", "wet")]
+)
+def test_a_kept_input_is_evidence_unless_it_is_ignored(simulate, title, cell, state):
+    for more, expected in (
+        ((), {title: state}),
+        (("--observe", title), {title: state}),
+        (("--ignore", title), {}),
+    ):
+        (case,) = simulate(pump(), f"{title}\n{cell}\n", "--keep", title, *more)["cases"]
+        assert (case["input"], case["evidence"]) == ({title: cell}, expected)
 
 
 def test_ignoring_a_column_spares_its_namesake_in_another_case(simulate):
@@ -128,3 +133,32 @@ def test_rows_in_equal_rows_out(tmp_path):
             found[name] = [[*names, ""][state] for _, results in blocks for state in results.evidence[:, at]]
         assert [list(row) for row in zip(*map(found.get, header), strict=True)] == rows, seed
     assert 150 < refused <= 200
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "option"),
+    [
+        ("Pump 3, March\n", "", "--header-line 2"),
+        ("\nPump 3\n\n# by hand\n", "", "--header-line 5"),
+        ("time;07:59\nunit;3\n", "", "--header-line 3"),
+        ("# boot\n\n# v1.2\n", "# reset\n", "--comment '#'"),
+        ("", "// reset\n", "--comment '//'"),
+        ("", "time;FlowMeter\n", "--joined"),
+    ],
+)
+def test_the_refusal_of_a_line_that_is_no_case_gives_the_option_that_skips_it(simulate, above, below, option):
+    words = pump(), f"{above}time;FlowMeter\n08:00;33900\n{below}08:10;41250\n", "--keep", "time"
+    with pytest.raises(OptionError, match=f"give {option}"):
+        simulate(*words)
+    assert evidence(simulate(*words, *shlex.split(option))) == [{"FlowMeter": "low"}, {"FlowMeter": "normal"}]
+
+
+def test_no_refusal_offers_a_case_as_the_header(simulate, tmp_path):
+    with pytest.raises(OptionError) as refusal:
+        simulate(three(tmp_path), "x0,x1\n1,0\n0,0\n")
+    assert "--header-line" not in str(refusal.value)
+
+
+def test_blank_lines_at_the_end_are_counted_and_are_no_cases(simulate):
+    found = simulate(pump(), "DripTray\nwet\n\n \n")
+    assert (evidence(found), found["summary"]["skipped_lines"]) == ([{"DripTray": "wet"}], 2)

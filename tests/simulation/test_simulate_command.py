@@ -149,7 +149,7 @@ def test_a_reading_out_of_range_is_shown_and_counted(simulate):
 
 def test_a_blank_line_in_a_lone_column_is_an_unobserved_case(simulate):
     rows = csv.DictReader(io.StringIO(simulate('DripTray\nwet\n\n""\ndry\n\n')))
-    assert [row["evidence(DripTray)"] for row in rows] == ["wet", "", "", "dry", ""]
+    assert [row["evidence(DripTray)"] for row in rows] == ["wet", "", "", "dry"]
 
 
 def test_a_row_of_empty_cells_is_a_case_unless_it_is_to_be_skipped(simulate):

@@ -32,7 +32,7 @@ def define(parser: argparse.ArgumentParser) -> None:
         "--keep",
         action="append",
         metavar="COLUMN",
-        help="copy this column to the results, and take no evidence from it",
+        help="copy this column to the results. That of a queried variable without thresholds is no evidence",
     )
     group.add_argument("--ignore", action="append", metavar="COLUMN", help="leave this column out")
     group.add_argument(
@@ -113,9 +113,9 @@ def _describe(summary: "Summary") -> str:
     if summary.out_of_range:
         lines.append(f"Readings out of range, and so unobserved: {summary.out_of_range:,}")
     if summary.skipped_lines:
-        lines.append(f"Lines skipped as asked: {summary.skipped_lines:,}")
+        lines.append(f"Lines skipped: {summary.skipped_lines:,}")
     if summary.withheld:
-        lines.append(f"Kept, and not taken as evidence: {', '.join(summary.withheld)}")
+        lines.append(f"Kept, and not evidence without --observe: {', '.join(summary.withheld)}")
     if summary.max_error is not None:
         logs = "" if summary.max_log_error is None else f", {summary.max_log_error:.2g} in a logarithm"
         lines.append(f"Error: at most {summary.max_error:.2g} in a probability{logs}")

@@ -13,6 +13,8 @@ from microbayes.running.spelling import fold
 from microbayes.simulation.cases import Row
 
 _DELIMITERS = ",;\t|"
+_HINT_WITHIN = 200  # lines
+_COMMENT = re.compile(r"#|//|%")
 _LINE = re.compile(r"(?!\Z)([^\r\n]*)(?:\r*\n|\r|\Z)")
 _EXCEL_DELIMITER = re.compile(r"sep=.\n")
 _BLANK = " \n\x1a"  # DOS ends a file with Ctrl-Z
@@ -38,7 +40,7 @@ class Records:
             raise OptionError("--comment needs the text that a comment starts with, such as '#'")
         self._path, self._lines, self._known = path, lines, known
         self._held = None if os.path.isfile(path) else list(read_blocks(path, OptionError))  # a pipe
-        self.skipped = 0  # lines, as asked
+        self.skipped = 0  # lines
         headers = {delimiter: self._first(delimiter) for delimiter in _DELIMITERS}
         self._delimiter = max(headers, key=lambda d: (sum(map(known, headers[d])), len(headers[d])))
         if (first := next(self._rows(self._delimiter), None)) is None:
@@ -50,6 +52,11 @@ class Records:
 
     def _blocks(self) -> Iterable[str]:
         return read_blocks(self._path, OptionError) if self._held is None else self._held
+
+    def _numbered(self) -> Iterator[tuple[int, str]]:
+        """The lines from the header's on."""
+        everything = (found[1] + "\n" for text in self._blocks() for found in _LINE.finditer(text))
+        return itertools.islice(enumerate(everything, 1), self._lines.header - 1, None)
 
     def _first(self, delimiter: str) -> list[str]:
         try:
@@ -65,25 +72,28 @@ class Records:
         return sum(lines) - self.header_line
 
     def _rows(self, delimiter: str, lone_column: bool = False) -> Iterator[Row]:
-        """The header and the cases. A blank line holds no cell, but is an empty one in a lone column."""
+        """The header and the cases. In a lone column, a blank line before a case is an empty cell."""
         comments, start, started = self._lines.comments, 0, False
         self.skipped = self._lines.header - 1
 
         def lines() -> Iterator[str]:
             nonlocal start
-            everything = (found[1] + "\n" for text in self._blocks() for found in _LINE.finditer(text))
-            for number, line in itertools.islice(enumerate(everything, 1), self._lines.header - 1, None):
+            waiting: list[int] = []  # blank lines
+            for number, line in self._numbered():
                 if start:  # within quotes
                     yield line
                 elif comments and line.lstrip("\ufeff \t").startswith(comments):
                     self.skipped += 1
                 elif not line.strip(blank):
                     if lone_column and started and "\x1a" not in line:
-                        start = number
-                        yield '""\n'
+                        waiting.append(number)
                 elif number > 1 or not _EXCEL_DELIMITER.fullmatch(line):
-                    start = number
+                    for earlier in waiting:
+                        start = earlier
+                        yield '""\n'
+                    start, waiting = number, []
                     yield line
+            self.skipped += len(waiting)
 
         blank = _BLANK + "\t" * (delimiter != "\t")
         try:
@@ -133,12 +143,38 @@ class Records:
         titles = _titles(cells)
         if titles == self.header:
             return "the line repeats the header: give --joined to skip such lines"
-        if titles[0].startswith("#"):
-            return "give --comment '#' to skip comments"
+        if mark := _comment_mark(titles[0]):
+            return f"if the line is a comment, give --comment {mark!r}"
         names = [title for title in titles if title and not fold(title).isdecimal()]
         if len(names) > 1 and 2 * sum(map(self._known, names)) > len(titles):
             return "the line looks like another header: put each log in a file of its own"
         return "if the line is no case, delete it, or give --comment with the text that it starts with"
+
+    def title_hint(self) -> str:
+        """For a header that was refused: the option to give, if a later line would make a better one."""
+        marks: set[str] = set()
+        for number, line in itertools.islice(self._numbered(), _HINT_WITHIN):
+            if number > self.header_line and self._is_better_header(line):
+                by_mark = len(marks) == 1 and "" not in marks
+                option = f"--comment {marks.pop()!r}" if by_mark else f"--header-line {number}"
+                return f". If the header is line {number}, give {option}"
+            if line.strip():
+                marks.add(_comment_mark(line))
+        return ""
+
+    def _is_better_header(self, line: str) -> bool:
+        for delimiter in _DELIMITERS:
+            titles = [title.strip('"') for title in _titles(line.split(delimiter))]
+            known = set(filter(self._known, titles))
+            like_a_case = len(titles) == len(self.header) and all(map(str.isdecimal, known))
+            if len(known) > sum(map(self._known, self.header)) and not like_a_case:
+                return True
+        return False
+
+
+def _comment_mark(line: str) -> str:
+    found = _COMMENT.match(line.lstrip("\ufeff \t"))
+    return found[0] if found else ""
 
 
 def _titles(cells: Sequence[str]) -> list[str]:

@@ -20,7 +20,7 @@ class Columns:
 
     keep: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
-    observe: tuple[str, ...] = ()  # kept ones that are evidence too
+    observe: tuple[str, ...] = ()  # kept ones that are evidence even though they could be true labels
 
 
 def read_cases(model: HostModel, path: FilePath, columns: Columns, lines: Lines) -> Cases:
@@ -31,10 +31,10 @@ def read_cases(model: HostModel, path: FilePath, columns: Columns, lines: Lines)
     header = records.header
     try:
         if not any(title in titles or fold(title) in others for title in header):
-            raise OptionError(f"no header names the variables: {titles.unknown(header[0][:80])} ({_TITLED})")
+            raise OptionError(f"no header names the variables: {titles.unknown(header[0][:80])}")
         fields, kept, withheld = _sort_out(header, titles, columns)
     except OptionError as error:
-        raise OptionError(f"{path}, line {records.header_line}: {error}") from None
+        raise OptionError(f"{path}, line {records.header_line}: {error}{records.title_hint()}") from None
     untitled = [at for at, title in enumerate(header) if not title and "" not in (*kept, *columns.ignore)]
 
     def rows() -> Iterator[Row]:
@@ -47,9 +47,6 @@ def read_cases(model: HostModel, path: FilePath, columns: Columns, lines: Lines)
 
     cases = from_rows(rows, records.estimate(), fields, kept, records.refusal)
     return dataclasses.replace(cases, withheld=tuple(withheld), skipped=lambda: records.skipped)
-
-
-_TITLED = "if titles are above the header, give --header-line with its line's number, or --comment"
 
 
 class _Titles:
@@ -93,16 +90,15 @@ def _sort_out(
         if title not in titles:
             raise OptionError(
                 f"{titles.unknown(title)} (for a column that is no evidence, give --keep {title!r} or "
-                f"--ignore {title!r}; {_TITLED})"
+                f"--ignore {title!r})"
             )
         field = titles.field(title)
-        if at not in copied or at in observed:
+        if at not in copied or at in observed or _is_input(field.variable):
             if field.variable.index in taken:
                 raise OptionError(f"two columns are named {field.variable.name!r}")
             taken.add(field.variable.index)
             fields[at] = field
         elif "observe" in field.variable.roles:
-            _check_labels(field.variable, title)
             withheld.append(title)
     return fields, {header[at]: at for at in copied}, withheld
 
@@ -110,16 +106,13 @@ def _sort_out(
 def _only(header: Sequence[str], name: str, option: str) -> int:
     found = alike(header, name)
     if not found:
-        raise OptionError(f"{unknown(f'column to {option} named', name, header)} ({_TITLED})")
+        raise unknown(f"column to {option} named", name, header)
     if len(found) > 1:
         raise OptionError(f"--{option}: two columns are named {name!r}")
     return found[0]
 
 
-def _check_labels(variable: Variable, title: str) -> None:
-    """True labels are those of a variable that the image answers for, and that is no sensor."""
-    if "sensors" in variable.roles or not variable.roles & {"query", "joint", "map", "mpe"}:
-        raise OptionError(
-            f"the kept column {title!r} could be evidence too: add --observe {title!r} if it is, "
-            f"or --ignore {title!r} to copy it and no more"
-        )
+def _is_input(variable: Variable) -> bool:
+    """Whether a kept column is evidence. That of a variable that is asked about may be its true labels."""
+    asked_about = variable.roles & {"query", "joint", "map", "mpe"}
+    return "sensors" in variable.roles or ("observe" in variable.roles and not asked_about)
