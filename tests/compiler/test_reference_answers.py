@@ -11,6 +11,7 @@ import pytest
 import microbayes
 from check_answers import POSTERIOR_TOLERANCE, errors, log_tolerance
 from helpers.agreement import quickly
+from helpers.no_skips_in_ci import needs_shared
 from helpers.paths import SHARED
 from microbayes.cli import main
 
@@ -20,6 +21,8 @@ TIGHT = {"asia": 0, "cancer": 0, "earthquake": 0, "survey": 0, "sachs": 0, "chil
          "andes": 16384}  # fmt: skip
 _EXPECTED = SHARED / "formats/expected.json"
 FILES = json.loads(_EXPECTED.read_bytes()) if _EXPECTED.is_file() else {}
+
+pytestmark = needs_shared
 
 
 @functools.cache

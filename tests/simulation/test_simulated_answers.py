@@ -157,10 +157,10 @@ def test_a_bad_case_stops_the_runs_under_way(runtime):
     assert image.work > 1e10  # minutes or hours, if it were left to run
     cases = np.full((2, 49), -1)
     cases[1, 3] = 4
-    threads = threading.active_count()
+    threads = set(threading.enumerate())  # those of earlier tests may end meanwhile
     with pytest.raises(microbayes.OptionError, match=r"cases\[1, 3\] is 4, but .* 0 to 3"):
         microbayes.simulate(image, cases, runtime=runtime)
-    assert threading.active_count() == threads
+    assert set(threading.enumerate()) <= threads
 
 
 def test_evidence_past_the_number_format_is_still_decided_possible():

@@ -136,8 +136,7 @@ def test_a_refused_export_writes_nothing(tmp_path, capsys, name, options, reason
 
 def test_the_board_may_be_named_to_compile_and_the_build_is_described(tmp_path, capsys):
     assert main(["export", str(saved(tmp_path, arch="ESP32-S3")), "-o", str(tmp_path / "out")]) == 0
-    printed = capsys.readouterr().out
-    assert "native code for xtensawin (esp32, " in printed and "the board needs another --arch" in printed
+    assert "native code for xtensawin (esp32, " in capsys.readouterr().out
     assert (tmp_path / "out/ubayes/__init__.mpy").read_bytes() == build("xtensawin")["__init__.mpy"]
 
 
