@@ -7,8 +7,6 @@ from microbayes.networks.network import instantiations
 from microbayes.program.arena import Layout
 from microbayes.program.steps import (
     MAX_TERMS_IN_REGISTER,
-    MAX_TURNS_ELSEWHERE,
-    MAX_TURNS_IN_CELL,
     Area,
     Cache,
     Choose,
@@ -18,6 +16,7 @@ from microbayes.program.steps import (
     Program,
     Step,
     Zero,
+    is_wide,
     looped,
 )
 from microbayes.reduce.problem import Leaf, Problem
@@ -50,9 +49,8 @@ def new_cache(
     """A cache for a product over `inner` that runs inside the loops `outer`."""
     if area is None:
         area = Area.CELLS if variables else Area.STACK
-    turns = instantiations(set(outer) - variables, sizes)
-    wide = turns > (MAX_TURNS_IN_CELL if area is Area.CELLS else MAX_TURNS_ELSEWHERE)
-    wide |= instantiations(set(inner) - variables, sizes) > MAX_TERMS_IN_REGISTER
+    turns, terms = (instantiations(set(loops) - variables, sizes) for loops in (outer, inner))
+    wide = is_wide(turns, terms, area is Area.CELLS)
     return Cache(variables, instantiations(variables, sizes), area, wide)
 
 

@@ -14,6 +14,11 @@ MAX_TURNS_ELSEWHERE = 4  # outside the cells a second word costs next to nothing
 MAX_CELLS = 1 << 27  # an image's addresses have 28 bits
 
 
+def is_wide(turns: float, terms: float, in_cells: bool) -> bool:
+    """Whether a sum of `terms` in each of `turns` of the outer loops needs a second word."""
+    return turns > (MAX_TURNS_IN_CELL if in_cells else MAX_TURNS_ELSEWHERE) or terms > MAX_TERMS_IN_REGISTER
+
+
 class Area(enum.IntEnum):
     """The parts of the arena, in their order."""
 
