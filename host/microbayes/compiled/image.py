@@ -4,8 +4,8 @@ import os
 import sys
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from microbayes import targets
 from microbayes.compiled.trial import try_image
 from microbayes.errors import unknown
 from microbayes.image.constants import check_constants, constants_path
@@ -14,8 +14,10 @@ from microbayes.request.arches import parse_arch
 from microbayes.running.model import RUNTIMES, HostModel, runtime_for
 from microbayes.support import ownership
 from microbayes.support.files import replacing, write_atomically
-from microbayes.targets.target import Estimate
 from ubayes import ImageError
+
+if TYPE_CHECKING:
+    from microbayes.targets.target import Estimate, Target
 
 
 class Image:
@@ -66,6 +68,8 @@ class Image:
     @property
     def arch(self) -> str:
         """The processor whose code the account is for."""
+        from microbayes import targets  # slow to import, and running an image needs none
+
         return self.summary.facts.arch or targets.DEFAULT
 
     @cached_property
@@ -74,13 +78,16 @@ class Image:
 
     def account(self, place: str | None = None, arch: str | None = None) -> dict[str, int]:
         """Where each byte of RAM goes. By default, for the place and processor that it was compiled for."""
-        return targets.named(parse_arch(arch) if arch else self.arch).account(
-            self.summary, place or self.place
-        )
+        return self._target(arch).account(self.summary, place or self.place)
 
-    def estimate(self) -> Estimate:
+    def estimate(self) -> "Estimate":
         """How long a run without evidence takes, on a few boards."""
-        return targets.named(self.arch).estimate(self.summary)
+        return self._target().estimate(self.summary)
+
+    def _target(self, arch: str | None = None) -> "Target":
+        from microbayes import targets
+
+        return targets.named(parse_arch(arch) if arch else self.arch)
 
     def try_out(self) -> None:
         """Load and run the image, if that has not been done. Raises `MicrobayesError` if it fails."""

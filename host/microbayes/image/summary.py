@@ -69,6 +69,8 @@ class Summary:
     def column(self, tag: int) -> list[int]:
         data = self.sections.get(tag, memoryview(b"\1"))
         width = data[0] or 1
+        if width == 1:
+            return list(data[1:])
         return [int.from_bytes(data[at : at + width], "little") for at in range(1, len(data), width)]
 
     @property

@@ -6,7 +6,6 @@ import numbers
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from fractions import Fraction
 from typing import Any
 
 from microbayes.errors import OptionError, unknown
@@ -77,7 +76,8 @@ def parse_size(name: str, value: Any) -> int:
     found = re.fullmatch(r"\s*(\d{1,15}(?:\.\d{1,15})?)\s*([a-z]*)\s*", value.lower().replace("_", ""))
     if not found or found[2] not in _UNITS or ("." in found[1] and _UNITS[found[2]] == 1):
         raise OptionError(f"{name}: {value!r} is not a size; write bytes, or for example 32KiB or 1.5MiB")
-    return int(Fraction(found[1]) * _UNITS[found[2]])
+    whole, _, fraction = found[1].partition(".")
+    return int(whole + fraction) * _UNITS[found[2]] // 10 ** len(fraction)
 
 
 def _number(name: str, value: Any) -> float:

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 from microbayes.codegen import kernel_source
 from microbayes.errors import OptionError
 from microbayes.image.summary import Summary
-from microbayes.running.variables import Variable, Variables
+from microbayes.running.directory import roles_of, variables_of
 from ubayes import ImpossibleEvidence, OutOfRange, layout
-from ubayes.directory import domain_of, listed_count
+from ubayes.directory import live_state
+from ubayes.evidence import observation, replace_evidence
 from ubayes.extras import FullModel
 from ubayes.memory import ARENA_AT
-from ubayes.results import PR_E, trusted
+from ubayes.model import shares
+from ubayes.results import PR_E, posterior_address, trusted
 
 if TYPE_CHECKING:
     from microbayes.running.results import Posteriors
@@ -48,7 +50,7 @@ def _numba_kernel(memory: "array[int]", image: bytes) -> Kernel:
 
 
 class HostModel(FullModel):
-    """Each method turns its arguments into indices, and hands them to the board's method."""
+    """Each method turns its arguments into indices, and hands them to the board's code."""
 
     def __init__(self, summary: Summary, runtime: str) -> None:
         self.summary, self.runtime = summary, runtime
@@ -57,31 +59,12 @@ class HostModel(FullModel):
         kernel = _numba_kernel(m, summary.data) if runtime == "numba" else plain_kernel()
         super().__init__(summary.data, summary.registers, kernel, m)
         self.named = layout.NAMES in summary.sections
-        everyone, column = range(listed_count(m)), summary.column
-        self._roles = {
-            "query": [v for v, at in enumerate(column(layout.POSTERIORS)) if at],
-            "observe": [
-                v for v in everyone if summary.data[domain_of(m, summary.data, v)] & layout.OBSERVABLE
-            ],
-            "soft": [v for v, at in enumerate(column(layout.LIKELIHOODS)) if at],
-            "sensors": [v for v, at in enumerate(column(layout.THRESHOLDS)[: len(everyone)]) if at],
-            "joint": column(layout.JOINT)[3::2],
-            "map": [v for v, at in enumerate(column(layout.MAP)[1:]) if at],
-            "mpe": [v for v, at in enumerate(column(layout.MPE)[1:]) if at],
-        }
-        self.variables = self._describe()
+        self._roles = roles_of(summary)
+        self.variables = variables_of(summary, self._roles)
         self._queried = [self.variables[v] for v in self._roles["query"]]
-
-    def _describe(self) -> Variables:
-        groups = [(role, set(members)) for role, members in self._roles.items()]
-        thresholds, found = self.summary.column(layout.THRESHOLDS), Variables()
-        for v, name in enumerate(super().names()):
-            roles = frozenset(role for role, members in groups if v in members)
-            at = thresholds[v] if "sensors" in roles else 0
-            pairs = thresholds[at + 1 : at + 1 + 2 * thresholds[at]] if at else []
-            edges, bins = [low - layout.READING_BIAS for low in pairs[::2]], [s - 1 for s in pairs[1::2]]
-            found.append(Variable(v, name, super().names(v), roles, edges, bins))
-        return found
+        # What the board reads from the image at each call.
+        self._live_state = functools.cache(functools.partial(live_state, m, summary.data))
+        self._observation = functools.cache(functools.partial(observation, m, summary.data))
 
     def roles(self) -> dict[str, list[int]]:
         """The variables, by index, for each option that the image was compiled with."""
@@ -120,17 +103,16 @@ class HostModel(FullModel):
         """Quicker than the board's, which visits every variable."""
         for v in list(self._given):
             self._given.pop(v, None)
-            super().withdraw(v)
+            replace_evidence(self.memory, self.summary.data, v, 0)
 
     def _give(self, v: int, evidence: int | list[float], out_of_range: int | None = None) -> None:
         """Likelihoods, a state, or -1 for none."""
         try:
             if isinstance(evidence, list):
                 super().weigh(v, evidence)
-            elif evidence >= 0:
-                super().observe(v, evidence)
             else:
-                super().withdraw(v)
+                word = self._observation(v, evidence) if evidence >= 0 else 0
+                replace_evidence(self.memory, self.summary.data, v, word)
         finally:  # last, so that a `clear` in another thread cannot forget evidence that is still to come
             self._given[v] = out_of_range
 
@@ -140,7 +122,9 @@ class HostModel(FullModel):
             pass
 
     def posterior(self, variable: int | str) -> dict[Any, float]:
-        return super().posterior(self._with("query", variable))
+        found, m, image = self.variables.find(variable).need("query"), self.memory, self.summary.data
+        places = {state: self._live_state(found.index, state) for state in range(len(found.states))}
+        return shares(m, posterior_address(m, image, found.index), places, found.states)
 
     def ppm(self, variable: int | str, state: int | str) -> int:
         v = self._with("query", variable)

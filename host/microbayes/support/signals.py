@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import threading
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from types import FrameType
@@ -47,6 +46,8 @@ def stopping_on_signals() -> Iterator[None]:
 @contextmanager
 def outside_callbacks() -> Iterator[None]:
     """Puts off a signal that arrives while LLVM is calling Python, where its exception would be lost."""
+    import traceback  # here, since most commands never compile
+
     before = {number: was for number, was in _handlers().items() if callable(was)}
 
     def handle(number: int, frame: FrameType | None) -> None:

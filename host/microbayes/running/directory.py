@@ -1,0 +1,48 @@
+"""An image's variables and their roles, read once."""
+
+from typing import Any
+
+from microbayes.image.summary import Summary
+from microbayes.running.variables import Variable, Variables
+from ubayes import layout
+from ubayes.directory import domain_of, listed_count
+from ubayes.names import each_name
+
+
+def roles_of(summary: Summary) -> dict[str, list[int]]:
+    """The variables, by index, for each option that the image was compiled with."""
+    column, count = summary.column, listed_count(summary.registers)
+
+    def having(entries: list[int]) -> list[int]:
+        return [v for v, entry in enumerate(entries[:count]) if entry]
+
+    flags = (summary.data[domain_of(summary.registers, summary.data, v)] for v in range(count))
+    return {
+        "query": having(column(layout.POSTERIORS)),
+        "observe": having([each & layout.OBSERVABLE for each in flags]),
+        "soft": having(column(layout.LIKELIHOODS)),
+        "sensors": having(column(layout.THRESHOLDS)),
+        "joint": column(layout.JOINT)[3::2],
+        "map": having(column(layout.MAP)[1:]),
+        "mpe": having(column(layout.MPE)[1:]),
+    }
+
+
+def variables_of(summary: Summary, roles: dict[str, list[int]]) -> Variables:
+    groups = [(role, set(members)) for role, members in roles.items() if members]
+    thresholds, domains = summary.column(layout.THRESHOLDS), summary.column(layout.DOMAIN_OF)
+    states: dict[int, list[Any]] = {}  # by domain, which many variables may share
+    found = Variables()
+    for v, name in enumerate(each_name(summary.registers, summary.data, None)):
+        if domains[v] not in states:
+            states[domains[v]] = list(each_name(summary.registers, summary.data, v))
+        own = frozenset([role for role, members in groups if v in members])
+        bins = _bins(thresholds, thresholds[v]) if "sensors" in own else ((), ())
+        found.append(Variable(v, name, states[domains[v]], own, *bins))
+    return found
+
+
+def _bins(thresholds: list[int], at: int) -> tuple[list[int], list[int]]:
+    """A sensor's edges, and the state from each on."""
+    pairs = thresholds[at + 1 : at + 1 + 2 * thresholds[at]]
+    return [low - layout.READING_BIAS for low in pairs[::2]], [state - 1 for state in pairs[1::2]]
