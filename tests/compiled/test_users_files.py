@@ -1,5 +1,6 @@
 """`compile` and `Image.save` replace only what they wrote, and a module of names goes only with its image."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import microbayes
 import networks
 from helpers.folders import contents
 from helpers.paths import ROOT
+from helpers.small_networks import pump
 from microbayes.board.payload import Payload
 from microbayes.cli import main
 from microbayes.image.encode import seal
@@ -144,3 +146,27 @@ def test_a_module_of_the_first_release_goes_with_an_image_of_its_shape():
     Path("m_1_names.py").write_text("\n".join(lines[:-1]))
     with pytest.raises(microbayes.OptionError, match="another image"):
         Payload.open("m-1.dtree")
+
+
+def test_results_replace_no_log_and_no_file_of_another_kind(capsys):
+    pump().save("m.dtree")
+    words = ["simulate", "m.dtree", "--samples", "1", "--runtime", "cpython", "-o"]
+    for name, data in (
+        ("log.csv", b"case;flowmeter\r\n1;33900\r\n"),
+        ("wide.csv", "time\tFlowMeter\n".encode("utf-16")),
+        ("main.py", b"import ubayes"),
+        ("other.dtree", pump().data),
+    ):
+        Path(name).write_bytes(data)
+        assert main([*words, name]) == 1
+        assert f"{name} would be lost" in capsys.readouterr().err and Path(name).read_bytes() == data
+    assert [main([*words, name]) for name in ("out.csv", "out.json", "out") * 2] == [0] * 6
+
+
+def test_results_go_into_a_pipe_that_is_named_by_a_link():
+    stripped().save("m.dtree")
+    reader, writer = os.pipe()
+    assert main(["simulate", "m.dtree", "--samples", "1", "-o", f"/dev/fd/{writer}"]) == 0
+    os.close(writer)
+    with open(reader) as results:
+        assert results.read().startswith("case,status")

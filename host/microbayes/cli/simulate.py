@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import io
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from microbayes.cli import shared
@@ -72,6 +73,7 @@ def define(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from microbayes.simulation.report import as_csv, as_json
     from microbayes.simulation.run import Simulation
+    from microbayes.support.ownership import check_results
 
     if args.output:
         shared.check_output(args.output, {"image": args.image, "cases": args.cases, "network": args.network})
@@ -82,6 +84,8 @@ def run(args: argparse.Namespace) -> None:
         simulation = Simulation(
             args.image, args.cases, progress=None if rows_on_screen else progress, **options
         )
+        if args.output:
+            check_results(Path(args.output), simulation.labels.evidence)
         pieces = (as_json if in_json else as_csv)(simulation, args.possible)
         with contextlib.closing(pieces):
             if args.output:

@@ -1,9 +1,8 @@
 """Telling the files that microbayes wrote, and may replace, from those that a user wrote or edited."""
 
-import hashlib
 import re
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from microbayes.errors import OptionError
@@ -29,6 +28,8 @@ def text_of(data: bytes) -> str:
 
 
 def digest(data: bytes) -> str:
+    import hashlib  # slow to import, and reading an image needs no digest
+
     return hashlib.sha256(data).hexdigest()[:16]
 
 
@@ -59,6 +60,20 @@ def check_image(path: Path, advice: str) -> None:
 def check_picture(path: Path) -> None:
     """Matplotlib signs each of the formats."""
     _check(path, lambda data: b"Matplotlib" in data, "is not a plot: give another name, or delete it")
+
+
+def check_results(path: Path, variables: Iterable[object]) -> None:
+    """Results replace results, or a .csv or .json file that is no log of those variables."""
+    names = {str(name).casefold() for name in variables}
+
+    def ours(head: bytes) -> bool:
+        text = text_of(head).casefold()
+        if "peak_bytes" in text and text.lstrip('{"').startswith("case"):
+            return True
+        cells = {cell.strip(' "') for cell in re.split(r"[,;|:\t\r\n]", text.replace("\0", ""))}
+        return path.suffix.lower() in (".csv", ".json") and not names & cells
+
+    _check(path, ours, "does not hold earlier results: give another name, or delete it", 1 << 20)
 
 
 def _check(path: Path, ours: Callable[[bytes], bool], otherwise: str, size: int = -1) -> None:
