@@ -1,6 +1,5 @@
 """The errors that microbayes raises on bad input."""
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -22,9 +21,11 @@ class BudgetError(MicrobayesError):
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> OptionError:
     """The error for a mistyped name, with the nearest valid ones."""
+    import difflib  # which a command that succeeds need not import
+
     names = list(known)
     folded = {other.casefold(): other for other in names}
-    near = [folded[match] for match in difflib.get_close_matches(name.casefold(), folded, n=3, cutoff=0.5)]
+    near = [folded[match] for match in difflib.get_close_matches(name.casefold(), folded, n=3, cutoff=0.6)]
     if near:
         return OptionError(f"no {kind} {name!r}; did you mean {' or '.join(map(repr, near))}?")
     shown = ", ".join(map(repr, names[:8])) + (", ..." if len(names) > 8 else "")

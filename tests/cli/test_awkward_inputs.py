@@ -91,11 +91,6 @@ def test_each_row_of_a_log_has_its_answer(command, as_json, network, log, variab
     [
         ("rain.bif --soft Rain", "simulate m.dtree --cases soft_comma.csv", "decimal comma"),
         ("three.uai", "simulate m.dtree --cases uai_badheader.csv", "line 1: no header"),
-        (
-            "three.uai --query 1 --observe 1 --observe 2 --strip-names",
-            "query m.dtree --evidence three.evid",
-            "without --strip-names",
-        ),
     ],
 )
 def test_what_could_mean_two_things_is_refused(command, as_json, compiling, using, cause):
@@ -116,3 +111,8 @@ def test_an_image_with_soft_evidence_beside_a_larger_variable_answers(as_json):
     as_json("compile soft12.bif --soft Wet --query Wet -o m.dtree")
     assert as_json("query m.dtree")["posteriors"]["Wet"]["yes"] == near(0.325)
     assert as_json("query m.dtree Wet=[2,1]")["posteriors"]["Wet"]["yes"] == near(0.65 / 1.325)
+
+
+def test_an_evidence_file_finds_its_variable_in_an_image_without_names(as_json):
+    as_json("compile three.uai --query 1 --observe 1 --observe 2 --strip-names -o m.dtree")
+    assert max(as_json("query m.dtree --evidence three.evid")["posteriors"]["0"].values()) == 1

@@ -357,3 +357,23 @@ def test_an_image_of_the_first_release_without_names_needs_its_network(query):
     image = microbayes.Image.open(ROOT / "tests/image/fixtures/v1_no_names.dtree")
     with pytest.raises(OptionError, match="--network, or compile the image again"):
         query(image, "--evidence", "case.evid")
+
+
+@pytest.mark.parametrize("weights", [range(9, 0, -8), bytearray([9, 1])])
+def test_likelihoods_may_be_any_sequence_as_on_the_board(images, weights):
+    for model in (images["soft"].model("cpython"), ubayes.load(images["soft"].data)):
+        assert effect(model, ("weigh", 0, weights)) == pytest.approx(0.815, abs=1e-5)
+
+
+def test_a_lone_name_is_the_one_variable_of_an_array():
+    assert microbayes.simulate(pump(), np.array([[1]]), variables="DripTray").evidence.tolist() == [[1]]
+
+
+def test_only_a_name_that_is_near_is_suggested():
+    with pytest.raises(OptionError, match="named 'time'; there are"):
+        pump().model("cpython").index("time")
+
+
+def test_a_file_of_options_is_not_taken_for_a_network():
+    with pytest.raises(microbayes.NetworkError, match="give the network that it names"):
+        microbayes.simulate(pump(), network=ROOT / "docs/examples/pump.toml")

@@ -162,3 +162,16 @@ def test_no_refusal_offers_a_case_as_the_header(simulate, tmp_path):
 def test_blank_lines_at_the_end_are_counted_and_are_no_cases(simulate):
     found = simulate(pump(), "DripTray\nwet\n\n \n")
     assert (evidence(found), found["summary"]["skipped_lines"]) == ([{"DripTray": "wet"}], 2)
+
+
+@pytest.mark.parametrize(
+    ("line", "refusal"),
+    [
+        ("08:10,None", "line 3.*'None' could be a reading of 'FlowMeter' that failed"),
+        ("\0\0\0", "line 3 has a zero byte"),
+        ("MPY: soft reboot", "line 3.*give --comment 'MPY: soft reboot'"),
+    ],
+)
+def test_what_a_board_leaves_in_its_log_is_refused_with_the_line(simulate, line, refusal):
+    with pytest.raises(OptionError, match=refusal):
+        simulate(pump(), f"time,FlowMeter\n08:00,33900\n{line}\n", "--keep", "time")

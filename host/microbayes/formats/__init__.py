@@ -32,7 +32,10 @@ def read(path: FilePath) -> "Network":
         text = read_text(path)
         return parse(text)
     except NetworkError as error:
-        advice = _BINARY.get(os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1])
+        extension = os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
+        if extension == ".toml" and text is not None:
+            raise NetworkError(f"{path}: a TOML file holds options; give the network that it names") from None
+        advice = _BINARY.get(extension)
         if advice and (isinstance(error, UnknownFormat) or (text is None and os.access(path, os.R_OK))):
             raise NetworkError(f"{path}: {advice}") from None
         raise NetworkError(str(error) if text is None else f"{path}: {error}") from None

@@ -25,11 +25,17 @@ def read_blocks(path: FilePath, error: type[MicrobayesError], whole: bool = Fals
     """The same text in blocks of whole lines, so that a file of any length takes little memory."""
     from bs4 import UnicodeDammit  # slow to import, and most commands read no text
 
+    line = 1
     try:
         for data in _byte_blocks(path, whole):
             text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or ""
             if "\0" in text:
-                raise ValueError("is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark")
+                line += text.count("\n", 0, text.index("\0"))
+                raise ValueError(
+                    "is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark: "
+                    f"line {line} has a zero byte"
+                )
+            line += text.count("\n")
             yield text
     except (gzip.BadGzipFile, EOFError, zlib.error) as cause:
         raise error(f"{path}: the gzip data is truncated or damaged ({cause})") from None

@@ -37,6 +37,11 @@ class Field:
         if isinstance(value, str):
             folded = spelling.fold(value)
             missing = folded in _MISSING and not (folded and spelling.alike(variable.states, value))
+            if value.strip() == "None" and self._takes_readings and "none" in variable.places:
+                raise OptionError(
+                    f"'None' could be a reading of {variable.title} that failed, or a state: write nothing "
+                    "for no reading, or 'none' for the state"
+                )
             return None if missing else self.text(value)
         if value is None or (not isinstance(value, Iterable) and spelling.fold(value) in ("nan", "<na>")):
             return None

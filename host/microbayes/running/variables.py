@@ -3,7 +3,6 @@
 import bisect
 import math
 import numbers
-from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -125,7 +124,9 @@ class Variable:
             if not len(value) == len(by_state) == len(self.states):
                 raise OptionError(f"{needs}, with each of its states once, not {value!r}")
             value = [by_state[state] for state in range(len(self.states))]
-        elif not isinstance(value, list | tuple | array) and getattr(value, "ndim", 0) != 1:
+        elif isinstance(value, str | bytes) or not (
+            isinstance(value, Sequence) or getattr(value, "ndim", 0) == 1
+        ):
             raise OptionError(f"{needs}, in a list, a tuple, an array or a dict by state, not {value!r}")
         weights = [weight if type(weight) is float else _weight(plain(weight)) for weight in value]
         if len(weights) != len(self.states) or not all(0 <= weight < math.inf for weight in weights):

@@ -148,6 +148,8 @@ class Records:
         names = [title for title in titles if title and not fold(title).isdecimal()]
         if len(names) > 1 and 2 * sum(map(self._known, names)) > len(titles):
             return "the line looks like another header: put each log in a file of its own"
+        if len(cells) == 1 < len(self.header) and titles[0][:1].isalpha():  # a message, as from a reset
+            return f"if the line is no case, give --comment {titles[0][:40]!r}"
         return "if the line is no case, delete it, or give --comment with the text that it starts with"
 
     def title_hint(self) -> str:

@@ -151,7 +151,7 @@ class Simulation:
         if lines != Lines():
             raise OptionError("--header-line, --comment, --joined and --skip-empty are for a CSV file")
         if isinstance(cases, np.ndarray):
-            return from_array(self._model, cases, variables)
+            return from_array(self._model, cases, [variables] if isinstance(variables, str) else variables)
         return from_mappings(self._model, list(cases))
 
     @property
