@@ -255,6 +255,7 @@ def test_a_module_of_names_is_neither_lost_nor_left_with_wrong_indices(tmp_path)
     for module, new, reason in (
         (b"MINE = 1", nameless, "be lost"),
         (generated + b"MINE = 1", named, "edited"),
+        (generated + b"MINE = 1", nameless, "edits would be lost"),
     ):
         board.put({"model_names.py": module})
         with pytest.raises(BoardError, match=reason):
@@ -289,3 +290,11 @@ def test_a_port_is_found_only_if_there_is_no_doubt(monkeypatch):
     ports.append(SimpleNamespace(device="second", vid=2))
     with pytest.raises(BoardError, match="first, second"):
         connection.find_port()
+
+
+def test_an_image_replaces_no_file_of_another_kind(tmp_path):
+    board = UnixBoard(tmp_path)
+    board.put({"settings": b"mine"})
+    with pytest.raises(BoardError, match="settings on the board is not an image"):
+        flash(board, saved(tmp_path, name="settings"))
+    assert board.files() == {"settings": b"mine"}

@@ -45,6 +45,7 @@ def flash(
             check_firmware(link)
             install.settle(link)
             install.check_names(link, [payload.name, *payload.constants])
+            install.check_image(link, payload.name)
             outdated = install.outdated_names(link, payload)
             stale = install.stale_sources(link)
             board = probe(link)

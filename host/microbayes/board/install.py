@@ -15,7 +15,7 @@ from functools import partial
 from microbayes.board.connection import BoardError, Connection
 from microbayes.board.payload import Payload
 from microbayes.image.constants import belongs, constants_path
-from microbayes.support.ownership import is_unedited
+from microbayes.support.ownership import MAGIC, is_unedited
 
 STAGING = "ubayes_new"
 _REPLACED = "ubayes_old"
@@ -74,7 +74,7 @@ for name in os.listdir():
 
 def settle(link: Connection) -> None:
     """Finish a switch that has begun, and delete what an earlier flash left lying about."""
-    if _kind(link, "ubayes.py") == _FILE and _is_script(link):
+    if _kind(link, "ubayes.py") == _FILE and _head(link, "ubayes.py", len(_HEADING)) == _HEADING.encode():
         link.run("os.remove('ubayes.py')" if _kind(link, "ubayes") else _RUN_FINISH)
     link.run(_TIDY)
 
@@ -91,6 +91,12 @@ def check_names(link: Connection, names: list[str]) -> None:
             )
 
 
+def check_image(link: Connection, name: str) -> None:
+    """An image replaces only an image, which may be damaged."""
+    if _kind(link, name) == _FILE and not MAGIC.startswith(_head(link, name, len(MAGIC))):
+        raise BoardError(f"{name} on the board is not an image, and would be lost: rename one of the two")
+
+
 def outdated_names(link: Connection, payload: Payload) -> list[str]:
     """The board's module of names, if its indices would be wrong and none replaces it. The switch deletes it.
 
@@ -102,6 +108,11 @@ def outdated_names(link: Connection, payload: Payload) -> list[str]:
     if payload.constants:
         if old and not generated:
             raise BoardError(f"{name} on the board is not from microbayes, and would be lost: rename it")
+        if old and not is_unedited(old) and is_unedited(payload.constants[name]):
+            raise BoardError(
+                f"{name} on the board has been edited, and the edits would be lost: "
+                "make them in this computer's copy too, or delete the board's"
+            )
     elif generated and not belongs(old, payload.image.data):
         if not is_unedited(old):
             raise BoardError(
@@ -150,9 +161,9 @@ def _guards(paths: Iterable[str]) -> list[str]:
     return [path.removesuffix(".py") for path in paths if path.endswith(".py") and "/" not in path]
 
 
-def _is_script(link: Connection) -> bool:
-    link.run(f"with open('ubayes.py','rb') as f:\n head=f.read({len(_HEADING)})")
-    return link.ask("head") == _HEADING.encode()
+def _head(link: Connection, name: str, size: int) -> bytes:
+    link.run(f"with open({name!r},'rb') as f:\n head=f.read({size})")
+    return link.ask("head")
 
 
 def _kind(link: Connection, name: str) -> int:
