@@ -10,34 +10,33 @@ from microbayes.codegen.fold import split_offset
 from microbayes.codegen.lower import Kernel
 from microbayes.codegen.syntax import WORDS, Block
 
-_WORTH = 2  # what the uses must save, counting 1 for each index of words that has to be scaled
+_WORTH = 2  # what the uses must save, counting 1 to scale an index of words, and 2 to add a constant to one
 
 Place = tuple[str, str]  # a buffer, and the variable that indexes it
 
 
-def with_pointers(kernel: Kernel, offset_cost: int) -> Kernel:
-    """`offset_cost` is what adding a constant to an index counts for."""
+def with_pointers(kernel: Kernel) -> Kernel:
     function, types = syntax.rewrite(kernel.function), dict(kernel.types)
     names = (f"pointer__{number}" for number in itertools.count())
-    _block(function.body, types, names, offset_cost)
+    _block(function.body, types, names)
     return Kernel(function, types)
 
 
-def _block(block: Block, types: dict[str, str], names: Iterator[str], offset_cost: int) -> None:
+def _block(block: Block, types: dict[str, str], names: Iterator[str]) -> None:
     at = 0
     while at < len(block):
         for place in sorted({found[0] for node in _head(block[at]) if (found := _access(node))}):
             end = _end_of_use(block, at, place)
             uses = [found for each in block[at:end] for node in ast.walk(each) if (found := _access(node))]
             words = types[place[0]] == WORDS
-            if sum(words + offset_cost * (offset > 0) for used, offset in uses if used == place) >= _WORTH:
+            if sum(words + 2 * (offset > 0) for used, offset in uses if used == place) >= _WORTH:
                 pointer = next(names)
                 types[pointer] = types[place[0]]
                 block[at:end] = [_through(pointer, place, statement) for statement in block[at:end]]
                 block.insert(at, syntax.assign(pointer, _address(place, words)))
                 at += 1
         for inner in syntax.blocks(block[at]):
-            _block(inner, types, names, offset_cost)
+            _block(inner, types, names)
         at += 1
 
 
