@@ -1,4 +1,6 @@
 import json
+import random
+from collections import defaultdict
 
 import pytest
 
@@ -7,6 +9,20 @@ from helpers import runtimes
 from helpers.no_skips_in_ci import NO_SHARED
 from helpers.paths import SHARED
 from microbayes.cli import main
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test marked `sweep(n)`, all cases are slow but n, which are spread over its parameters."""
+    sweeps = defaultdict(list)
+    for item in items:
+        if mark := item.get_closest_marker("sweep"):
+            sweeps[item.function, *mark.args].append(item)
+    for (_, count), cases in sweeps.items():
+        # Drawn, since an even stride could always meet the same value of one parameter.
+        quick = random.Random(0).sample(cases, min(count, len(cases)))
+        for case in set(cases).difference(quick):
+            case.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
