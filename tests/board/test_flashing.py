@@ -78,6 +78,7 @@ def test_the_command_installs_viper_and_replaces_it(tmp_path, capsys, filesystem
     assert board.files() == {**MINE, "ubayes/": b"", **code, "model.dtree": image(NEW).data}
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("stale", ["ubayes.py", "ubayes/__init__.py", "ubayes/extras.py", "lib/ubayes.py"])
 def test_a_stale_source_file_does_not_hide_the_new_code(tmp_path, stale):
     board = UnixBoard(tmp_path)
@@ -87,6 +88,7 @@ def test_a_stale_source_file_does_not_hide_the_new_code(tmp_path, stale):
     assert (stale in board.files()) != (stale in " ".join(flashed.notes))
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("stage", "more_bytes", "expected"),
     [
@@ -128,6 +130,7 @@ def power_failures(board, code):
 
 
 # With many files, littlefs splits a folder, and even a rename inside it takes several writes.
+@pytest.mark.slow
 @pytest.mark.parametrize(("logs", "removes_first"), [(0, False), (120, False), (0, True)])
 def test_power_can_fail_at_any_write_of_the_switch_and_of_the_recovery(tmp_path, board, logs, removes_first):
     board.removes_first = removes_first
@@ -201,6 +204,7 @@ def test_source_files_are_installed_only_if_the_board_can_compile_them(tmp_path)
     assert int(board.run(ask())) == answer()
 
 
+@pytest.mark.slow
 def test_a_very_long_run_is_tested_in_part_and_estimated(tmp_path, capsys):
     slow = microbayes.compile(
         networks.grid(6, 6, states=3), cells=0, evidence_only=True, method="paper", max_work="inf"
@@ -249,6 +253,7 @@ def test_an_image_replaces_neither_code_nor_a_folder(tmp_path):
     assert board.disk.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_module_of_names_is_neither_lost_nor_left_with_wrong_indices(tmp_path):
     board, named, nameless = UnixBoard(tmp_path), image(NEW), image(OLD, strip_names=True, mpe=True)
     generated = nameless.constants.encode()

@@ -210,6 +210,7 @@ def test_a_failure_to_write_the_constants_leaves_the_image_as_it_was(command, fi
     assert Path("pump.dtree").read_bytes() == files["pump.dtree"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
 def test_a_terminal_that_cannot_show_every_name(encoding):
     def run(*words):

@@ -56,6 +56,7 @@ def test_a_kernel_is_one_function_that_does_the_same(seed):
     assert programs.outcomes(syntax.source_of([as_numba(kernel(seed))]), seed, word=int) == expected(seed)
 
 
+@pytest.mark.sweep(20)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_inlining_only_some_calls_changes_nothing(seed):
     """As for the functions that stay bytecode on a board."""
@@ -87,6 +88,7 @@ print(json.dumps(found))
 """
 
 
+@pytest.mark.sweep(1)
 def test_viper_does_the_same(micropython, tmp_path):
     for seed in SEEDS:
         (tmp_path / f"p{seed}.mpy").write_bytes(cross_compile(viper_source(seed), micropython.arch))

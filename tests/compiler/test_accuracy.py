@@ -69,6 +69,7 @@ LONG_SUMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "cells"), [("best", 0), ("best", 30), ("paper", 0), ("paper", 30)])
 @pytest.mark.parametrize("name", LONG_SUMS)
 def test_a_long_sum_loses_no_mass(name, cells, method):
@@ -88,6 +89,7 @@ def sensors_of(prior, rows, count):
     return build([len(prior)] + [len(rows[0])] * count, tables, bayesian=True)
 
 
+@pytest.mark.sweep(1)
 @both_planners
 @pytest.mark.parametrize("cells", [0, None])
 def test_a_thousand_repeated_factors(cells, method):
@@ -140,6 +142,7 @@ def test_a_noisy_or_keeps_chances_whose_product_is_past_a_float(parents):
         assert_agrees(image, network, {v: int(v < causes) for v in range(parents + 1)})
 
 
+@pytest.mark.slow
 def test_the_error_along_a_chain_stays_within_the_promise():
     network = networks.temporal_chain(500, 1)
     assert_agrees(quickly(network), network, networks.sampled_leaves(network, 0))
@@ -193,6 +196,7 @@ def test_a_weight_past_the_range_is_an_error_and_never_a_wrong_answer():
         model.log_evidence()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [1, 3])
 def test_a_large_markov_network_is_in_range_though_its_tables_disagree(columns):
     """Its partition function is far below the product of the largest weights."""
@@ -227,6 +231,7 @@ def test_random_markov_networks_of_wild_weights_agree_with_the_reference(seed):
         assert_agrees(image, network, evidence)
 
 
+@pytest.mark.slow
 def test_flat_likelihoods_use_up_no_range():
     network = networks.from_parents([[]] * 2200)
     model = quickly(network, soft=range(2200), evidence_only=True).model()

@@ -178,6 +178,7 @@ def check_seed(seed):
         asked.check(*given)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("first", range(0, len(COMBINATIONS), 64))
 def test_every_combination_of_options(first):
     for seed in range(first, first + 64):

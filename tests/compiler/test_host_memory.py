@@ -43,9 +43,11 @@ def growth():
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_the_compiler_stays_small_on_a_wide_network(growth):
     assert growth["compiler"] < MIB
 
 
+@pytest.mark.slow
 def test_a_streamed_simulation_does_not_grow_with_its_cases(growth):
     assert growth["simulation"] < MIB < growth["hoarder"]

@@ -67,6 +67,7 @@ def check_posteriors(model, network, queries, joint):
         assert [model.ppm(name, s) for s in found] == pytest.approx(expected * 1e6, abs=3)
 
 
+@pytest.mark.sweep(20)
 @pytest.mark.parametrize("method", ["best", "paper"])
 @pytest.mark.parametrize("seed", range(120))
 def test_posteriors_match_enumeration(seed, method):
@@ -121,6 +122,7 @@ def with_ties(network):
     return microbayes.Network(network.variables, tuple(tables))
 
 
+@pytest.mark.sweep(10)
 @pytest.mark.parametrize("method", ["best", "paper"])
 @pytest.mark.parametrize("seed", range(1000, 1100))
 def test_mpe_map_and_joint_match_enumeration(seed, method):

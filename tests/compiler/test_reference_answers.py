@@ -48,6 +48,7 @@ def check(shared, name, image):
         assert worth == pytest.approx(case["log_mpe"], abs=log_tolerance(network))
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("plan", ["ample", "tight", "paper"])
 @pytest.mark.parametrize("name", TIGHT)
 def test_posteriors_and_explanations(shared, name, plan):
@@ -60,6 +61,7 @@ def test_the_papers_caches_under_a_tight_budget(shared, name, cells):
     check(shared, name, quickly(read(shared, name), mpe=True, method="paper", cells=cells))
 
 
+@pytest.mark.slow
 def test_pigs_whose_evidence_would_underflow_a_single_float(shared):
     check(shared, "pigs", quickly(read(shared, "pigs"), evidence_only=True, mpe=True))
 
@@ -70,6 +72,7 @@ def test_water_without_its_impossible_states(shared):
     check(shared, "water", image)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "size"), [("pathfinder", 60_000), ("munin2", 110_000), ("mildew", 400_000)])
 def test_the_size_of_images_with_their_names(shared, name, size):
     image = quickly(read(shared, name), evidence_only=True)

@@ -212,6 +212,7 @@ def check_variety(logs):
     assert min(kinds["refused"], kinds["ran"]) > len(logs) // 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("aligned", [False, True])
 def test_mutants_stay_inside_their_buffers_on_cpython(aligned, monkeypatch):
     check_variety(outcomes(strict_kernel(aligned, monkeypatch), aligned, 300))
@@ -232,6 +233,7 @@ def between_guards(port, seed, count, lacking=0):
     return on_device(port, "viper", body, list(map(registers_of, images.values())), **images)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(("port", "count"), [("x64", 600), ("i386", 600), ("arm", 100)])
 def test_mutants_stay_inside_their_buffers_on_viper(port, count):
     logs = between_guards(port, port, count)

@@ -48,6 +48,7 @@ def test_the_scenarios_know_where_the_arena_is():
     assert (scenarios.ARENA_AT, scenarios.MEMORY_END) == (memory.ARENA_AT, memory.MEMORY_END)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runtime", ["numba", "cpython"])
 def test_the_hosts_lowered_kernels_give_the_bits_of_the_source(runtime):
     jobs, transcripts = expected()
@@ -63,6 +64,7 @@ def on_each_image(port, build):
     assert on_device(port, build, body, jobs, **files) == transcripts
 
 
+@pytest.mark.sweep(3)
 @every_build
 def test_micropython_gives_the_bits_of_cpython(port, build):
     on_each_image(port, build)

@@ -100,6 +100,7 @@ def prepare(model):
     model.weigh(2, [1, 3])
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("plan", PLANS)
 def test_a_change_at_every_point_of_a_run(plan, change):
@@ -175,6 +176,7 @@ def grid_answers():
     return [pytest.approx(1e6 * reference.posteriors(GRID, {v: 1})[0][1], abs=2) for v in range(1, 9)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("port", ["x64", "i386"])
 def test_a_scheduled_callback_may_observe_in_mid_run(port):
     """As a timer's does. It runs between two bytecodes, and here schedules itself until its moment comes."""

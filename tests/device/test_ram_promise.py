@@ -97,6 +97,7 @@ def test_the_default_processor_has_the_largest_code():
     assert image("grid").ram_bytes == max(sum(image("grid").account(arch=a).values()) for a in boards)
 
 
+@pytest.mark.sweep(3)
 @pytest.mark.parametrize("name", [*MODELS, "everything"])
 @pytest.mark.parametrize(("place", "arch"), [("ram", None), ("ram", "bytecode"), ("romfs", "armv7m")])
 def test_the_account_is_enough_and_within_a_tenth(name, place, arch):
@@ -109,6 +110,7 @@ def test_the_account_is_enough_for_code_that_runs_in_place(name):
     job.run(job.promised)
 
 
+@pytest.mark.sweep(6)
 @pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize(("port", "arch"), [("arm", "armv6m"), ("arm", "armv7m"), ("x64", "x64")])
 @pytest.mark.parametrize("name", ["grid", "everything"])
@@ -117,10 +119,12 @@ def test_the_account_is_enough_on_other_processors(name, port, arch, place):
     job.run(job.promised)
 
 
+@pytest.mark.slow
 def test_the_account_is_within_a_tenth_on_a_cortex_m0():
     check_promise(Job(image("grid"), python("arm"), arch="armv6m"))
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize("name", ["grid", "many long names", "many longer names", "joint", "long mpe"])
 def test_more_heap_than_the_account_is_enough_too(name):
     """The collector then runs at other moments, and leaves other gaps."""
@@ -165,6 +169,7 @@ def check_on_arm(compiled, network, cases):
                 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "kib", "evidence_only", "work"),
     [

@@ -22,6 +22,7 @@ def advice(arch):
     return f"ubayes is for {arch}, from MicroPython 1.23: export for this board, or use microbayes flash"
 
 
+@pytest.mark.sweep(15)
 @pytest.mark.parametrize("arch", ARCHES[:-1])
 def test_the_unix_ports_take_just_the_builds_that_they_would_by_themselves(micropython, arch, tmp_path):
     (tmp_path / "ubayes").mkdir()

@@ -101,6 +101,7 @@ def assert_valid(network):
     assert not network.bayesian or len(placed) == len(sizes)
 
 
+@pytest.mark.sweep(9)
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", [*(write.__name__ for write in samples.WRITERS), *samples.DIALECTS])
 def test_a_mutated_file_gives_a_valid_network_or_a_refusal(name, rounds=400):

@@ -101,6 +101,7 @@ def test_published_probability_of_evidence():
     )
 
 
+@pytest.mark.sweep(5)
 @pytest.mark.parametrize("path", sorted(SHARED.glob("networks/*.bif.gz")), ids=lambda path: path.name)
 def test_bnlearn_networks_agree_with_pyagrum(path, tmp_path):
     network = read(path)

@@ -18,7 +18,6 @@ from microbayes.plan.dgraph import Dgraph
 from microbayes.plan.forward import one_pass, remembering
 from microbayes.program.arena import lay_out, lifetimes
 from microbayes.program.steps import Area
-from microbayes.targets.micropython.timing import estimate
 from paper_experiments import image_with, problem_dtree
 from ubayes import ImageError, layout
 
@@ -133,6 +132,7 @@ def test_posteriors_read_back_with_both_directions_and_the_planned_lifetimes(com
     assert lives([(node.born, node.dies, node.cells) for node in found if node.cells]) == lives(planned)
 
 
+@pytest.mark.sweep(12)
 @pytest.mark.parametrize("method", ["scoped", "paper"])
 @pytest.mark.parametrize("question", QUESTIONS)
 def test_work_adds_up_and_live_caches_never_share_a_cell(compilers, question, method):
@@ -184,7 +184,7 @@ def test_a_senseless_program_is_refused_or_read(compilers):
         data[start + rng.integers(len(image.summary.sections[layout.PROGRAM]))] = rng.integers(256)
         damaged = Image(seal(bytes(data)))
         try:
-            nodes(damaged.summary), estimate(damaged)
+            nodes(damaged.summary), damaged.estimate()
         except ImageError:
             refused += 1
     assert refused

@@ -77,11 +77,13 @@ def compare(name):
     return second.seen
 
 
+@pytest.mark.sweep(6)
 @pytest.mark.parametrize("name", SAMPLES)
 def test_the_same_bits_and_the_same_work(name):
     compare(name)
 
 
+@pytest.mark.slow
 def test_the_samples_use_all_of_the_format():
     assert set(sum(map(compare, SAMPLES), Counter())) == FEATURES
 
@@ -103,6 +105,7 @@ def test_the_directory_reads_as_the_page_says(name_bytes):
         assert second.state_of_reading(5, reading) == model.measure(5, reading)
 
 
+@pytest.mark.sweep(20)
 @pytest.mark.parametrize("method", ["best", "paper"])
 @pytest.mark.parametrize("seed", range(24))
 def test_a_run_touches_the_cells_and_does_the_work_that_were_printed(seed, method):

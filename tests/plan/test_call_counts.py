@@ -102,6 +102,7 @@ def test_figure_14_curves_fall_as_caches_grow():
     assert balanced[0] < unbalanced[0] and unbalanced[-1] < balanced[-1]
 
 
+@pytest.mark.slow
 def test_the_experiments_run_as_one_command():
     command = [sys.executable, paper_experiments.__file__, "--networks", "10"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout

@@ -46,6 +46,7 @@ def assert_right(image, network):
             assert list(found[variable.name].values()) == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("evidence_only", [True, False])
 def test_more_cells_are_never_much_slower_nor_slower_than_the_paper(network, evidence_only):
     with compiling(network, {"evidence_only": evidence_only, **QUICK}) as compiler:
@@ -68,6 +69,7 @@ def test_scopes_beat_the_paper_widely_when_memory_is_tight():
     assert 10 * ours.work < paper.work
 
 
+@pytest.mark.slow
 def test_a_long_chain_holds_a_few_cross_sections_at_full_speed():
     network = networks.temporal_chain(60, 3, 3)
     ample = microbayes.compile(network, evidence_only=True, **QUICK)
@@ -77,11 +79,13 @@ def test_a_long_chain_holds_a_few_cross_sections_at_full_speed():
     assert_right(everything, network)
 
 
+@pytest.mark.sweep(1)
 def test_posteriors_cost_no_more_than_a_run_for_each_variable(network):
     one = microbayes.compile(network, cells=32, query=[len(network.variables) // 2], **QUICK)
     assert microbayes.compile(network, cells=32, **QUICK).work <= len(network.variables) * one.work
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_bytes_on_any_executor():
     network, options = SHAPES["grid"](), {"cells": 40, "seed": 7, **QUICK}
     expected = microbayes.compile(network, **options).data
@@ -139,6 +143,7 @@ def refusal(network, **options):
     return str(caught.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("question", [{}, {"evidence_only": True}, {"mpe": True}, {"method": "paper"}])
 def test_a_refusal_names_the_smallest_budget_that_works(network, question):
     message = refusal(network, ram="4KiB", **question)
@@ -150,6 +155,7 @@ def test_a_refusal_names_the_smallest_budget_that_works(network, question):
     assert f"--ram {least}," in refusal(network, ram=least - 1, **question)
 
 
+@pytest.mark.sweep(1)
 def test_too_much_work_names_a_budget_that_would_do(network):
     bound = 2 * microbayes.compile(network, effort="low").work
     message = refusal(network, cells=0, max_work=bound)
@@ -173,6 +179,7 @@ def test_the_parents_of_one_wide_table_share_their_marginals_work():
     )
 
 
+@pytest.mark.slow
 def test_a_bound_on_work_alone_finds_little_ram():
     network = networks.grid(8, 8)
     ample = microbayes.compile(network, evidence_only=True, effort="low")
@@ -185,6 +192,7 @@ def test_a_bound_on_work_alone_finds_little_ram():
     assert far.ram_bytes <= near.ram_bytes < ample.ram_bytes
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("method", ["best", "paper"])
 @pytest.mark.parametrize(("faults", "states"), [(50, 2), (150, 2), (45, 5)])
 def test_a_network_out_of_reach_is_blamed_on_its_structure(method, faults, states):

@@ -51,6 +51,7 @@ def config(tmp_path, monkeypatch):
     return path
 
 
+@pytest.mark.slow
 def test_every_way_of_giving_the_file_compiles_the_same_image(config):
     expected = microbayes.compile(PUMP, **OPTIONS).data
     assert microbayes.compile(PUMP, config=config).data == expected
@@ -63,6 +64,7 @@ def test_every_way_of_giving_the_file_compiles_the_same_image(config):
     assert [model.measure("BearingTemp", reading) for reading in readings] == [-1, 0, 0, 1, 2, 2, -1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "changes"),
     [

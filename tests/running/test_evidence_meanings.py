@@ -308,6 +308,7 @@ def test_an_evidence_file_holds_indices_whatever_the_states_are_named(query, tmp
     assert query(sensor, "--evidence", "gear.evid")["posteriors"]["0"]["1"] == 1
 
 
+@pytest.mark.slow
 def test_an_explanation_out_of_range_hides_no_posterior(query, capsys):
     variables = [Variable(f"v{v}", tuple("abcdefghij")) for v in range(800)]
     step = np.full((10, 10), 0.095) + 0.05 * np.eye(10)

@@ -67,6 +67,7 @@ def test_each_case_has_the_answers_of_query_and_an_impossible_one_stops_nothing(
     assert {key: case[key] for key in expected} == expected
 
 
+@pytest.mark.slow
 def test_the_csv_holds_what_the_json_does(simulate):
     assert "5 on" in simulate(CASES, "--keep", "time", "-o", "out.csv")
     assert json.loads(simulate(CASES, "--keep", "time", "-o", "out.json", "--json"))["summary"]["cases"] == 5
@@ -115,11 +116,13 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", SAVED)
 def test_a_file_as_people_save_it_gives_the_same_result(simulate, form):
     assert simulate(SAVED[form], "--ignore", "time") == simulate(CASES, "--ignore", "time")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "option", "refusal", "skipped"),
     [

@@ -82,6 +82,7 @@ def test_a_batch_answers_as_the_model_does_case_by_case(seed):
         assert (results.log_map[at], results.log_mpe[at]) == pytest.approx((model.log_map(), model.log_mpe()))
 
 
+@pytest.mark.slow
 def test_every_runtime_gives_the_same_bits(micropython):
     _, image, cases = everything(1, cells=6)
     expected = microbayes.simulate(image, cases, runtime="cpython")
@@ -108,6 +109,7 @@ def test_the_ram_limit_is_exact_on_the_host():
         microbayes.simulate(image, cases, ram=image.ram_bytes - 1)
 
 
+@pytest.mark.slow
 def test_a_real_heap_is_measured_and_limited(micropython):
     network = networks.grid(5, 5)
 

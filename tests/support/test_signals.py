@@ -67,6 +67,7 @@ def work_after(process, number):
     return worked(process) - before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("job", "status"),
     [
@@ -100,6 +101,7 @@ draft.anneal, options.EFFORTS["max"] = announced, 1e6
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("runtime", ["cpython", "micropython"])
 @each_signal
 def test_a_stopped_simulation_leaves_nothing(tmp_path, number, runtime):
@@ -124,6 +126,7 @@ def test_a_stopped_simulation_leaves_nothing(tmp_path, number, runtime):
     assert (tmp_path / "out.csv").read_text() == "earlier results"
 
 
+@pytest.mark.sweep(1)
 @each_signal
 def test_a_command_ends_within_two_seconds_even_inside_compiled_code(tmp_path, number):
     script = """

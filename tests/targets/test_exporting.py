@@ -60,6 +60,7 @@ def test_a_buffer_is_read_at_any_alignment(tmp_path, micropython):
     assert list(map(int, micropython.run("-c", script, cwd=tmp_path).split())) == [answer()] * 4
 
 
+@pytest.mark.slow
 def test_what_a_frozen_export_lists_compiles_and_runs(tmp_path, micropython, capsys):
     folder, firmware = tmp_path / "export", tmp_path / "firmware"
     for seed, name in enumerate(("first.dtree", "2nd 'one'.dtree")):

@@ -30,6 +30,7 @@ def images():
     return [image for network, question in cases for _, image in fit_timing.images_of(network, **question)]
 
 
+@pytest.mark.slow
 def test_estimates_are_within_a_quarter_of_the_instructions_on_micropython(images):
     runtimes.get("x64")
     if not shutil.which("valgrind"):
@@ -38,6 +39,7 @@ def test_estimates_are_within_a_quarter_of_the_instructions_on_micropython(image
     assert estimated == pytest.approx(fit_timing.measure(images), rel=0.25), "run tools/fit_timing.py"
 
 
+@pytest.mark.slow
 def test_the_picos_estimate_follows_from_its_thumb_instructions(images):
     runtimes.get("arm")
     image = min(images, key=lambda each: abs(each.work - 2000))  # QEMU's log is slow

@@ -35,6 +35,7 @@ def least(main, source=None, below=0, **options):
     return int(re.search(r"needs ([\d,]+)", str(e.value))[1].replace(",", ""))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", ["tutorial", "monitor"])
 def test_the_examples_run_as_they_are_and_the_least_heap_works(main, program):
     if program == "monitor":

@@ -121,6 +121,7 @@ def test_a_bare_import_loads_nothing_more():
         assert not hasattr(microbayes, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_copy_runs_the_main_job(source, wheel, tmp_path, origin):
     site = tmp_path / "site"
