@@ -14,7 +14,8 @@ from helpers.device_support import REMEASURE, everything, python, renamed
 from microbayes.host.heap import Job
 from microbayes.host.micropython import OutOfHeap
 from microbayes.host.names import added_names
-from microbayes.request.options import ARCHES, PLACES
+from microbayes.request.arches import ARCHES
+from microbayes.request.options import PLACES
 from microbayes.targets.micropython import account as budget
 from microbayes.targets.micropython.surroundings import Surroundings, edges
 

@@ -8,7 +8,7 @@ from microbayes.board.payload import check_arch
 from microbayes.cli import main
 from microbayes.image.encode import seal
 from microbayes.image.summary import Facts
-from microbayes.request.options import ARCHES, parse_arch
+from microbayes.request.arches import ARCHES, parse_arch
 from ubayes import layout
 
 NETWORK = networks.grid(2, 2, states=2, seed=0)

@@ -8,7 +8,6 @@ from microbayes import targets
 from microbayes.compiled.image import Image
 from microbayes.errors import OptionError
 from microbayes.image.constants import constants_path, read_constants
-from microbayes.request.arches import SOURCE as SOURCE
 from microbayes.request.arches import parse_arch
 from microbayes.targets.micropython.files import filesystem_files
 from microbayes.targets.target import Shipment

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from microbayes.errors import OptionError, unknown
-from microbayes.request.arches import ARCHES as ARCHES
-from microbayes.request.arches import parse_arch as parse_arch
+from microbayes.request.arches import parse_arch
 
 PLACES = ("ram", "romfs", "frozen")
 METHODS = ("best", "paper")
