@@ -19,14 +19,17 @@ class BudgetError(MicrobayesError):
     """No plan meets the budget and the bound on work."""
 
 
+def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> list[str]:
+    import difflib  # which most commands that succeed need not import
+
+    folded = {other.casefold(): other for other in known}
+    return [folded[match] for match in difflib.get_close_matches(name.casefold(), folded, cutoff=likeness)]
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> OptionError:
     """The error for a mistyped name, with the nearest valid ones."""
-    import difflib  # which a command that succeeds need not import
-
     names = list(known)
-    folded = {other.casefold(): other for other in names}
-    near = [folded[match] for match in difflib.get_close_matches(name.casefold(), folded, n=3, cutoff=0.6)]
-    if near:
+    if near := nearest(name, names):
         return OptionError(f"no {kind} {name!r}; did you mean {' or '.join(map(repr, near))}?")
     shown = ", ".join(map(repr, names[:8])) + (", ..." if len(names) > 8 else "")
     return OptionError(f"no {kind} {name!r}; there are: {shown or 'none'}")

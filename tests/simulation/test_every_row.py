@@ -92,6 +92,13 @@ def test_a_kept_input_is_evidence_unless_it_is_ignored(simulate, title, cell, st
         assert (case["input"], case["evidence"]) == ({title: cell}, expected)
 
 
+def test_a_typo_does_not_make_evidence_of_a_column_to_ignore(simulate):
+    log = "DripTray,LevelSwitch\nwet,ok\n"
+    with pytest.raises(OptionError, match="no column to ignore named 'DripTrey'; did you mean 'DripTray'"):
+        simulate(pump(), log, "--ignore", "DripTrey")
+    assert evidence(simulate(pump(), log, "--ignore", "note")) == [{"DripTray": "wet", "LevelSwitch": "ok"}]
+
+
 def test_ignoring_a_column_spares_its_namesake_in_another_case(simulate):
     assert evidence(simulate(pair("X", "ab", [0.9, 0.3]), "X,x\nb,12\n", "--ignore", "x")) == [{"X": "b"}]
 

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from microbayes.errors import OptionError, unknown
+from microbayes.errors import OptionError, nearest, unknown
 from microbayes.formats.text import FilePath
 from microbayes.running.evidence import KINDS, Field, find_field
 from microbayes.running.model import HostModel
@@ -100,7 +100,16 @@ def _sort_out(
             fields[at] = field
         elif "observe" in field.variable.roles:
             withheld.append(title)
+    absent = [name for name in columns.ignore if not alike(header, name) and name not in titles]
+    _refuse_typos(absent, [header[at] for at in fields])
     return fields, {header[at]: at for at in copied}, withheld
+
+
+def _refuse_typos(absent: Sequence[str], evidence: Sequence[str]) -> None:
+    """A log may lack a column that is ignored, but a typo must not turn that column into evidence."""
+    for name in absent:
+        if nearest(name, evidence, likeness=0.8):
+            raise unknown("column to ignore named", name, evidence)
 
 
 def _only(header: Sequence[str], name: str, option: str) -> int:
