@@ -4,7 +4,8 @@
 FOLDER holds networks/NAME.bif.gz. Each case observes up to 20 leaves of one sample. A library's time is
 its median over the cases, from setting the evidence to holding every posterior; compiling and building
 engines are left out. Each library runs in its own process, whose peak memory is measured. pyAgrum's
-figure is the best of its two exact junction-tree engines, on one thread and on all cores.
+figure is the best of its two exact junction-tree engines, on one thread and on all cores. On a busy
+computer, give --processor-time, which keeps every library to one thread.
 """
 
 import argparse
@@ -94,20 +95,27 @@ def _peak_megabytes() -> float:
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
-def measure(library: Any, network: Network, image: bytes, cases: list[Case], seconds: float) -> Any:
+def measure(
+    library: Any,
+    network: Network,
+    image: bytes,
+    cases: list[Case],
+    seconds: float,
+    clock: Callable[[], float],
+) -> Any:
     """Median milliseconds, peak megabytes of the whole process, and the first case's first posterior."""
     resource.setrlimit(resource.RLIMIT_AS, (12 << 30, 12 << 30))
     engine = library(network, image)
     times: list[float] = []
-    began = time.perf_counter()
+    began = clock()
     first = engine(cases[0])
-    warm_up = time.perf_counter() - began
+    warm_up = clock() - began
     for case in cases[1:]:
         if warm_up + sum(times) > seconds:
             break
-        began = time.perf_counter()
+        began = clock()
         engine(case)
-        times.append(time.perf_counter() - began)
+        times.append(clock() - began)
     return 1000 * statistics.median(times or [warm_up]), _peak_megabytes(), first
 
 
@@ -132,7 +140,10 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=2, help="for each library's cases")
     parser.add_argument("--patience", type=float, default=20, help="seconds before a library is given up on")
     parser.add_argument("--no-pgmpy", dest="pgmpy", action="store_false")
+    parser.add_argument("--processor-time", action="store_true", help="instead of time by the clock")
     args = parser.parse_intermixed_args()
+    clock = time.process_time if args.processor_time else time.perf_counter
+    threads = {1} if args.processor_time else {1, os.cpu_count() or 1}
     names = args.names or sorted({path.name.split(".")[0] for path in args.folder.glob("networks/*")} - SMALL)
     tables.header("Network | Ours, ms | pyAgrum | pgmpy | pyAgrum / ours | Ours, MB | pyAgrum | pgmpy")
     ratios = []
@@ -142,9 +153,9 @@ def main() -> None:
         samples = [sampled_leaves(network, 100 * args.seed + number) for number in range(12)]
         cases = [dict(draw.sample(sorted(leaves.items()), min(20, len(leaves)))) for leaves in samples]
         timed = functools.partial(
-            isolated, arguments=(network, image, cases, args.seconds), patience=args.patience
+            isolated, arguments=(network, image, cases, args.seconds, clock), patience=args.patience
         )
-        settings = itertools.product(("LazyPropagation", "ShaferShenoyInference"), (1, os.cpu_count() or 1))
+        settings = itertools.product(("LazyPropagation", "ShaferShenoyInference"), threads)
         agrum = filter(None, (timed(functools.partial(pyagrum, *each)) for each in settings))
         results: list[Any] = [
             timed(ours),
@@ -157,8 +168,9 @@ def main() -> None:
         ratios += [ratio] if ratio else []
         times = [f"{result[0]:,.2f}" if result else "-" for result in results]
         tables.row(name, *times, ratio or "-", *(round(result[1]) if result else "-" for result in results))
-    mean = statistics.geometric_mean(ratios)
-    print(f"\npyAgrum / ours: geometric mean {mean:.1f}, least {min(ratios):.1f}")
+    if ratios:
+        mean = statistics.geometric_mean(ratios)
+        print(f"\npyAgrum / ours: geometric mean {mean:.1f}, least {min(ratios):.1f}")
 
 
 if __name__ == "__main__":
