@@ -39,13 +39,12 @@ def main() -> None:
     if unknown := set(args.names) - set(BUDGETS):
         parser.error(f"there is no budget for {min(unknown)}")
     runtime = micropython.find(RUNTIMES / "bin" / "micropython-i386")
-    tables.header("Network | Work | Work / ample work | Promised | Least heap")
+    tables.header("Network | Work | Image | Promised | Least heap")
     for name in args.names:
         network, options = network_named(name, args.folder / "networks"), BUDGETS[name]
         image = microbayes.compile(network, **options)
-        ample = microbayes.compile(network, **options | {"ram": "1GiB"})
         job = heap.Job(image, runtime)
-        tables.row(name, image.work, f"{image.work / ample.work:.3f}", job.promised, job.least())
+        tables.row(name, image.work, image.image_bytes, job.promised, job.least())
 
 
 if __name__ == "__main__":

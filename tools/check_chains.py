@@ -41,7 +41,7 @@ def errors(network: Network) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("lengths", nargs="*", type=int, default=[100, 1000, 10_000])
+    parser.add_argument("lengths", nargs="*", type=int, default=[100, 1000])
     args = parser.parse_args()
     tables.header("Variables | Random tables: ln Pr(e) | Posterior | One sticky table: ln Pr(e) | Posterior")
     for length in args.lengths:
