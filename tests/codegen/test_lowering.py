@@ -19,6 +19,7 @@ from microbayes.codegen.python import as_bytecode, as_numba
 from microbayes.codegen.simplify import simplify
 from microbayes.codegen.viper import as_viper
 from microbayes.running import native
+from microbayes.support.jit import pointer
 from microbayes.targets.micropython.build import cross_compile
 
 SEEDS = range(60)
@@ -53,7 +54,8 @@ def test_a_kernel_is_one_function_that_does_the_same(seed):
     assert not any(isinstance(node, ast.Attribute) for node in ast.walk(function))
     assert programs.outcomes(syntax.source_of([function]), seed) == expected(seed)
     assert programs.outcomes(syntax.source_of([as_bytecode(kernel(seed))]), seed) == expected(seed)
-    assert programs.outcomes(syntax.source_of([as_numba(kernel(seed))]), seed, word=int) == expected(seed)
+    for_numba = syntax.source_of([as_numba(kernel(seed))])
+    assert programs.outcomes(for_numba, seed, word=int, pointer=pointer) == expected(seed)
 
 
 @pytest.mark.sweep(20)

@@ -6,7 +6,7 @@ from typing import Any
 from microbayes.codegen import syntax
 from microbayes.codegen.allocate import share_slots
 from microbayes.codegen.lower import Kernel, with_fields_set
-from microbayes.codegen.syntax import WORDS
+from microbayes.codegen.syntax import BYTES, WORDS
 from microbayes.codegen.unswitch import unswitch
 
 
@@ -27,13 +27,15 @@ def as_bytecode(kernel: Kernel) -> ast.FunctionDef:
 def as_numba(kernel: Kernel) -> ast.FunctionDef:
     """It calls the intrinsics, of which Numba has overloads, and `word`, which widens an integer to 64 bits.
 
-    LLVM allocates the variables. Bare pointers are cheaper than arrays, and let an image pass for words.
+    Buffers are read through bare pointers, which are cheaper than arrays. LLVM allocates the variables.
     """
 
     def change(node: Any) -> Any:
         match node:
-            case ast.Subscript(ctx=ast.Load()):  # or arithmetic on bytes would be unsigned
-                return syntax.expression("word(load)", load=node)
+            case ast.Subscript(buffer, ctx=ast.Load()):
+                if isinstance(buffer, ast.Name) and kernel.types[buffer.id] == BYTES:
+                    node.value = syntax.expression(f"pointer({buffer.id})")
+                return syntax.expression("word(load)", load=node)  # or arithmetic on bytes would be unsigned
         return node
 
     function = without_annotations(syntax.rewrite(unswitch(with_fields_set(kernel).function), change))

@@ -7,7 +7,7 @@ from numba.extending import overload
 
 from microbayes.codegen import kernel_source
 from microbayes.codegen.cache import version
-from microbayes.support.jit import address, jit
+from microbayes.support.jit import address, jit, pointer
 from ubayes import intrinsics
 
 
@@ -23,7 +23,7 @@ def _as_words(buffer: Any) -> Any:
 
 def define(source: str) -> dict[str, Any]:
     """The functions of a module that was printed for Numba."""
-    names: dict[str, Any] = {**vars(intrinsics), "__name__": __name__, "word": np.int64}
+    names: dict[str, Any] = {**vars(intrinsics), "__name__": __name__, "word": np.int64, "pointer": pointer}
     exec(compile(source, __file__, "exec"), names)  # Numba caches only what comes from a file
     return names
 
