@@ -108,7 +108,7 @@ def test_modules_and_files_are_found_beside_it_or_given(main, tmp_path_factory):
     in_ram = least(main, "import app")
     assert (main.parent / "log.txt").read_text() == "mine"
     in_rom = least(main, LOAD.replace("'pump", "'/rom/pump"))
-    assert in_ram - in_rom > pump.image_bytes / 2
+    assert in_ram - in_rom > pump().image_bytes / 2
 
     elsewhere = tmp_path_factory.mktemp("elsewhere") / "unit7.dtree"
     pump().save(elsewhere)
@@ -116,7 +116,7 @@ def test_modules_and_files_are_found_beside_it_or_given(main, tmp_path_factory):
     with pytest.raises(MicrobayesError, match=r"main.py\", line 2(.|\n)*ENOENT"):
         check(main, "48KiB", source)
     check(main, "48KiB", files=[elsewhere])
-    check(main, "48KiB", files={"/unit7.dtree": pump})
+    check(main, "48KiB", files={"/unit7.dtree": pump()})
 
 
 def test_a_stand_in_can_extend_a_default_and_end_the_loop(main):
