@@ -110,9 +110,8 @@ def add_variable(m: Words, op: Instruction, number: int, mask: int) -> None:
         state = word & STATE
     elif mask > RIGHT:
         state = add_loop(m, op, states)
-    elif (
-        mask and op.opcode & KIND
-    ):  # LOOKUP of the paper's Figure 8: with its own variable free, a table is 1
+    elif mask and op.opcode & KIND:
+        # LOOKUP of the paper's Figure 8: with its own variable free, a table is 1.
         m[A + mask - LEFT] = 0
     if state:
         op.left.at += state * op.left.stride

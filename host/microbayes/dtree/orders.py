@@ -161,9 +161,8 @@ def _eliminate(
                     pool[end] = pool[slot]
                     end += 1
             degree[a] = end - start[a]
-            if (
-                end > kept and heuristic != Heuristic.WEIGHT
-            ):  # a new edge lowers the fill of whatever touches both its ends
+            # A new edge lowers the fill of whatever touches both its ends.
+            if end > kept and heuristic != Heuristic.WEIGHT:
                 for slot in range(start[a], kept):
                     b = pool[slot]
                     if shared[b] == -step - 1:
