@@ -62,10 +62,6 @@ _SIGNATURE = numba.int64(_KERNEL, _WORDS, _BYTES, _WORDS, _WORDS, _ROWS, _ROWS, 
 _drive = jit(_run_cases, uses=(layout, memory, control), signature=_SIGNATURE)
 
 
-_SIGNATURE = numba.int64(_KERNEL, _WORDS, _BYTES, _WORDS, _WORDS, _ROWS, _ROWS, _WORDS)
-_drive = jit(_run_cases, uses=(layout,), signature=_SIGNATURE)
-
-
 class OnNumba(Runtime):
     """Evidence is written as the words that ubayes itself writes for it, which are looked up once."""
 
