@@ -4,6 +4,7 @@ import random
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import ubayes.tables
 from microbayes.image.instructions import Instruction, Listing
 from microbayes.image.summary import Summary
 from ubayes import layout
@@ -81,18 +82,7 @@ def _sample(summary: Summary, address: int, entries: int) -> Operand:
 
 def table_entry(summary: Summary, address: int, index: int) -> int | None:
     """A number of a table, or None for a zero that is not stored."""
-    data = summary.sections[layout.TABLES]
-
-    def read(at: int, width: int, section: memoryview = data) -> int:
-        return int.from_bytes(section[at : at + width], "little")
-
-    if address % 4 == 0:
-        return read(address + 4 * index, 4)
-    entry_bytes, directory_bytes = divmod(data[address], 4)
-    row, column = divmod(index, data[address + 1] + 1)
-    record = address + 3 + data[address + 2] * read(address - (row + 1) * directory_bytes, directory_bytes)
-    column -= data[record]
-    if not 0 <= column <= data[record + 1]:
+    m, image, start = summary.registers, summary.data, summary.start(layout.TABLES) + address
+    if address & layout.PACKED and not ubayes.tables.find_packed(m, image, start, index):
         return None
-    value = read(record + 2 + column * entry_bytes, entry_bytes)
-    return value if entry_bytes == 4 else read(4 * value, 4, summary.sections[layout.POOL])
+    return ubayes.tables.table_entry(m, image, address, index)
