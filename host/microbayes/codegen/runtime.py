@@ -13,12 +13,8 @@ SUBSET = (
     "directory", "loading", "evidence", "results", "likelihoods", "readings", "groups",
 )  # fmt: skip
 FACE = ("faults", "names", "model", "extras")
-EXTRAS = (
-    "likelihoods",
-    "readings",
-    "groups",
-    "extras",
-)  # a board imports these only for an image that needs them
+# A board imports these only for an image that needs them.
+EXTRAS = ("likelihoods", "readings", "groups", "extras")
 KERNELS = ("damaged", "execute")  # the functions that are worth machine code
 
 
