@@ -16,6 +16,7 @@ import ubayes
 from microbayes.board.connection import PATIENCE, BoardError, Connection
 from microbayes.compiled.image import Image
 from microbayes.compiler.driver import compile
+from microbayes.image.roles import roles_of
 from microbayes.networks.network import Network, Table, Variable
 
 STEP = 2000
@@ -89,7 +90,7 @@ def _test(
 ) -> SelfTest:
     """One run with no evidence, and if that finishes, another with some."""
     model: Any = ubayes.load(image.data)
-    roles = image.model("cpython").roles()
+    roles = roles_of(image.summary)
     evidence = tuple((v, v % len(model.names(v))) for v in _spread(roles["observe"], _MOST_OBSERVED))
     calls = _calls(model, roles)
     limits = {"step": STEP, "most": most, "microseconds": int(seconds * 1e6)}

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from microbayes.codegen import kernel_source
 from microbayes.errors import OptionError
+from microbayes.image.roles import roles_of
 from microbayes.image.summary import Summary
-from microbayes.running.directory import roles_of, variables_of
+from microbayes.running.directory import variables_of
 from ubayes import ImpossibleEvidence, OutOfRange, layout
 from ubayes.directory import live_state
 from ubayes.evidence import observation, replace_evidence

@@ -4,8 +4,8 @@ import functools
 import math
 from collections.abc import Iterable
 
+from microbayes.image.roles import roles_of
 from microbayes.image.summary import Summary
-from ubayes import layout
 from ubayes.directory import domain_of
 from ubayes.names import each_name
 
@@ -26,10 +26,7 @@ def answer_bytes(summary: Summary, block: int, gaps: int = 0) -> int:
         texts = [1 + len(name.encode()) // block if isinstance(name, str) else 0 for name in names]
         return [text + (text > 0) for text in texts]
 
-    def chosen(tag: int, first: int = 0) -> list[int]:
-        return [v for v, at in enumerate(summary.column(tag)[first : first + len(variables)]) if at]
-
-    variables = strings(names_of(None))
+    roles, variables = roles_of(summary), strings(names_of(None))
     domains = [domain_of(summary.registers, summary.data, v) for v in range(len(variables))]
     spelt = {at: strings(names_of(v)) for at, v in {at: v for v, at in enumerate(domains)}.items()}
     states = [spelt[at] for at in domains]
@@ -38,11 +35,10 @@ def answer_bytes(summary: Summary, block: int, gaps: int = 0) -> int:
         long = sum(name > 2 for name in names)
         return blocks(2 * entries) + sum(names) + others + min(_GARBAGE, _GARBAGE * long // 8)
 
-    sizes = [answer(len(states[v]), states[v], len(states[v])) for v in chosen(layout.POSTERIORS)]
-    for tag in (layout.MPE, layout.MAP):
-        assigned = chosen(tag, 1)
+    sizes = [answer(len(states[v]), states[v], len(states[v])) for v in roles["query"]]
+    for assigned in (roles["mpe"], roles["map"]):
         sizes.append(answer(len(assigned), [n for v in assigned for n in (variables[v], max(states[v]))]))
-    if group := [states[v] for v in summary.column(layout.JOINT)[3::2] if v < len(states)]:
+    if group := [states[v] for v in roles["joint"] if v < len(states)]:
         count = math.prod(map(len, group))
         lists = sum(blocks(4 + 2 * len(names)) + sum(names) for names in group)
         key = blocks(2 + len(group))
